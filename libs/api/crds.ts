@@ -1,0 +1,79 @@
+import { z } from "zod";
+import type { CustomResourceDefinition } from "#kube/kinds";
+import type { Kind } from "#kube/object";
+import { GROUP, IPBlock, IPPool, NodeState, VERSION, VirtualMachineNetworkConfig } from "./kinds.js";
+import { ipBlock } from "./schemas/ipblock.js";
+import { ipPool } from "./schemas/ippool.js";
+import { nodeState } from "./schemas/nodestate.js";
+import { vmNetworkConfig } from "./schemas/vmnetcfg.js";
+
+const column = (name: string, jsonPath: string, type = "string") => ({ name, type, jsonPath });
+const wide = (name: string, jsonPath: string, type?: string) => ({ ...column(name, jsonPath, type), priority: 1 });
+const conditionPath = (type: string, field = "status") => `.status.conditions[?(@.type=="${type}")].${field}`;
+
+function define(kind: Kind, schema: z.ZodObject, shortName: string, columns: object[]): CustomResourceDefinition {
+  const openAPIV3Schema = z.toJSONSchema(schema, {
+    target: "openapi-3.0",
+    io: "input",
+    override({ jsonSchema }) {
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+    },
+  });
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: `${kind.plural}.${GROUP}` },
+    spec: {
+      group: GROUP,
+      scope: kind.namespaced ? "Namespaced" : "Cluster",
+      names: {
+        kind: kind.kind,
+        plural: kind.plural,
+        singular: kind.kind.toLowerCase(),
+        shortNames: [shortName],
+        categories: ["berth"],
+      },
+      versions: [
+        {
+          name: VERSION,
+          served: true,
+          storage: true,
+          subresources: "status" in schema.shape ? { status: {} } : undefined,
+          additionalPrinterColumns: [...columns, column("Age", ".metadata.creationTimestamp", "date")],
+          schema: { openAPIV3Schema },
+        },
+      ],
+    },
+  };
+}
+
+export function crds(): CustomResourceDefinition[] {
+  return [
+    define(IPPool, ipPool, "bpool", [
+      column("Network", ".spec.networkName"),
+      column("CIDR", ".spec.ipv4Config.cidr"),
+      column("Used", ".status.ipv4.used", "integer"),
+      column("Available", ".status.ipv4.available", "integer"),
+      column("Ready", conditionPath("Ready")),
+      column("Served", conditionPath("Served")),
+      column("Conflict", conditionPath("Conflict")),
+      wide("Server", ".status.serverIP"),
+      wide("Speakers", ".status.speakers"),
+    ]),
+    define(VirtualMachineNetworkConfig, vmNetworkConfig, "bclaim", [
+      column("VM", ".spec.vmName"),
+      column("Address", ".status.networkConfigs[0].allocatedIPAddress"),
+      column("Allocated", conditionPath("Allocated")),
+      column("Reason", conditionPath("Allocated", "reason")),
+      wide("Network", ".spec.networkConfigs[0].networkName"),
+      wide("MAC", ".spec.networkConfigs[0].macAddress"),
+    ]),
+    define(IPBlock, ipBlock, "bblock", [column("Network", ".spec.network"), column("CIDR", ".spec.cidr")]),
+    define(NodeState, nodeState, "bnode", [
+      column("Pool", ".spec.pools[0].name"),
+      column("Role", ".spec.pools[0].role"),
+      column("Problem", ".status.segments[?(@.ready==false)].reason"),
+    ]),
+  ];
+}

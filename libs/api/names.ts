@@ -1,0 +1,29 @@
+import { createHash } from "node:crypto";
+import { type Address, formatAddress } from "#ipam/address";
+import { parseKey, type Ref } from "#kube/object";
+
+/** On an IPBlock: its network, as `networkLabel` writes it. */
+export const NETWORK_LABEL = "berth.dev/network";
+/** On an IPPool: the blocks that its addresses are in. */
+export const BLOCKS_ANNOTATION = "berth.dev/blocks";
+/** On the Lease of an agent, whose holder is its node's name while it runs and empty after a clean stop. */
+export const AGENT_LEASE_LABEL = "berth.dev/agent";
+export const AGENT_LEASE_SECONDS = 30;
+
+const digest = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 12);
+
+/** `text`, or past `maxLength` its beginning and a hash of the whole. */
+export function shorten(text: string, maxLength: number): string {
+  return text.length <= maxLength ? text : `${text.slice(0, maxLength - 13).replace(/[-.]+$/, "")}-${digest(text)}`;
+}
+
+/** A label value cannot hold a slash, and a namespace cannot hold a dot. */
+export const networkLabel = (network: string): string => shorten(network.replace("/", "."), 63);
+
+export function blockRef(network: string, base: Address): Ref {
+  const { namespace, name } = parseKey(network);
+  return { namespace, name: `${shorten(name, 230)}-${formatAddress(base).replaceAll(".", "-")}` };
+}
+
+/** An agent's Lease has its node's name, in berth's namespace. A prefix would stop a long name from fitting. */
+export const agentLeaseRef = (node: string, namespace: string): Ref => ({ namespace, name: node });

@@ -1,0 +1,63 @@
+import { z } from "zod";
+
+const addresses = z.array(z.string()).optional();
+
+const segment = {
+  interface: z.string().describe("The host's bridge or interface."),
+  vlan: z.int().optional().describe("The VLAN on that bridge."),
+};
+
+const servedPool = z.object({
+  name: z.string().describe("The IPPool, as namespace/name."),
+  network: z.string().describe("Its network, as namespace/name."),
+  ...segment,
+  role: z
+    .enum(["Primary", "Secondary", "Standby"])
+    .describe("Primary and Secondary answer DHCP at once, and Primary also ARP. A Standby answers retries."),
+  cidr: z.string().describe("The subnet, without host bits."),
+  serverIP: z.string().describe("The address that answers come from."),
+  router: z.string().optional().describe("Option 3."),
+  dns: addresses.describe("Option 6."),
+  domainName: z.string().optional().describe("Option 15."),
+  domainSearch: z.array(z.string()).optional().describe("Option 119."),
+  ntp: addresses.describe("Option 42, with names resolved."),
+  leaseTime: z.int().describe("Option 51, in seconds."),
+  mtu: z.int().optional().describe("Option 26."),
+  routes: z
+    .array(
+      z.object({ to: z.string().describe("Destination, without host bits."), via: z.string().describe("Next hop.") }),
+    )
+    .optional()
+    .describe("The pool's static routes. The agent adds the default route."),
+  options: z
+    .array(z.object({ code: z.int().describe("The option's code."), hex: z.string().describe("Its bytes.") }))
+    .optional()
+    .describe("Other options, encoded."),
+});
+
+const segmentStatus = z.object({
+  ...segment,
+  ready: z.boolean().describe("Whether the agent has a working port there."),
+  port: z.string().optional().describe("The port's interface."),
+  mac: z.string().optional().describe("The port's MAC."),
+  reason: z.string().max(64).optional().describe("Why the port does not work, as one word."),
+  message: z.string().max(1024).optional().describe("Why the port does not work, and what to do."),
+});
+
+export const nodeState = z
+  .object({
+    spec: z
+      .object({ pools: z.array(servedPool).optional().describe("The pools to serve, with defaults applied.") })
+      .describe("What the node should do. Written by the controller."),
+    status: z
+      .object({
+        segments: z
+          .array(segmentStatus)
+          .max(4096)
+          .optional()
+          .describe("One item for each interface and VLAN in the spec."),
+      })
+      .optional()
+      .describe("What the node found. Written by its agent."),
+  })
+  .describe("All that passes between the controller and the agent of one Node, whose name it has.");

@@ -1,0 +1,75 @@
+import type { RequestOptions } from "node:https";
+import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import { Pool } from "undici";
+
+export interface ConnectionOptions {
+  kubeconfig?: string;
+  kubecontext?: string;
+}
+
+const CONNECT_TIMEOUT_MS = 5000;
+const MAX_SOCKETS = 64;
+
+/** One API server, and the current credentials for it. */
+export class Connection {
+  readonly server: URL;
+  /** The pod's namespace, else the context's, else `default`. */
+  readonly namespace: string;
+  private pool?: { dispatcher: Pool; identity: string };
+
+  constructor(private readonly config: KubeConfig) {
+    const context = config.getContextObject(config.getCurrentContext());
+    const cluster = config.getCurrentCluster();
+    if (!context || !cluster) {
+      const known = config.getContexts().map(({ name }) => name);
+      throw new Error(
+        `the kubeconfig has no usable context "${config.getCurrentContext() ?? ""}" (it has: ${known.join(", ") || "none"})`,
+      );
+    }
+    this.server = new URL(cluster.server);
+    this.namespace = context.namespace ?? "default";
+  }
+
+  /** Follows kubectl: the given file, else `KUBECONFIG`, else ~/.kube/config, else the pod's service account. */
+  static load({ kubeconfig, kubecontext }: ConnectionOptions): Connection {
+    const config = new KubeConfig();
+    if (kubeconfig) config.loadFromFile(kubeconfig);
+    else config.loadFromDefault();
+    if (config.getCurrentContext() === "loaded-context") {
+      throw new Error("found no kubeconfig: pass --kubeconfig, set KUBECONFIG, or run in a pod");
+    }
+    if (kubecontext) config.setCurrentContext(kubecontext);
+    return new Connection(config);
+  }
+
+  /** Called for each request, since tokens and client certificates rotate. */
+  async authorize(): Promise<{ dispatcher: Pool; headers: Record<string, string> }> {
+    const headers: Record<string, string> = {};
+    const options: RequestOptions = { headers };
+    await this.config.applyToHTTPSOptions(options);
+    if (options.auth) headers.Authorization = `Basic ${btoa(options.auth)}`;
+    // A token file usually ends in a newline.
+    if (headers.Authorization) headers.Authorization = headers.Authorization.trim();
+
+    const { ca, cert, key, rejectUnauthorized } = options;
+    const identity = [ca, cert].flat().join();
+    if (this.pool?.identity !== identity) {
+      void this.pool?.dispatcher.close();
+      const servername = this.config.getCurrentCluster()?.tlsServerName;
+      const connect = { ca, cert, key, rejectUnauthorized, servername, timeout: CONNECT_TIMEOUT_MS };
+      this.pool = { identity, dispatcher: new Pool(this.server.origin, { connect, connections: MAX_SOCKETS }) };
+    }
+    return { dispatcher: this.pool.dispatcher, headers };
+  }
+
+  /** After a 401: client-node would go on using a token file's old content for a minute. */
+  forgetToken(): void {
+    for (const authenticator of this.config["authenticators"] as object[]) {
+      if ("lastRead" in authenticator) authenticator.lastRead = null;
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.pool?.dispatcher.destroy();
+  }
+}

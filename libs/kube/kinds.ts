@@ -1,0 +1,71 @@
+import type { V1NodeSpec } from "@kubernetes/client-node";
+import type { Kind, KubeObject } from "./object.js";
+
+export interface Node extends KubeObject {
+  spec?: Pick<V1NodeSpec, "providerID" | "taints">;
+}
+
+export const Node: Kind<Node> = {
+  apiVersion: "v1",
+  kind: "Node",
+  plural: "nodes",
+  namespaced: false,
+  trim: ({ metadata: { name, uid, resourceVersion, labels }, spec }) => ({
+    metadata: { name, uid, resourceVersion, labels },
+    spec: { providerID: spec?.providerID, taints: spec?.taints },
+  }),
+};
+
+export const Namespace: Kind = {
+  apiVersion: "v1",
+  kind: "Namespace",
+  plural: "namespaces",
+  namespaced: false,
+  trim: ({ metadata: { name, resourceVersion, labels } }) => ({ metadata: { name, resourceVersion, labels } }),
+};
+
+export interface Lease extends KubeObject {
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+export const Lease: Kind<Lease> = {
+  apiVersion: "coordination.k8s.io/v1",
+  kind: "Lease",
+  plural: "leases",
+  namespaced: true,
+};
+
+/** A Lease's times need exactly six decimals. */
+export function microTime(ms: number): string {
+  return new Date(ms).toISOString().replace("Z", "000Z");
+}
+
+export interface Event extends KubeObject {
+  involvedObject: { apiVersion: string; kind: string; name: string; namespace?: string; uid?: string };
+  type: "Normal" | "Warning";
+  reason: string;
+  message: string;
+  source?: { component: string };
+  firstTimestamp?: string;
+  lastTimestamp?: string;
+  count?: number;
+}
+
+export const Event: Kind<Event> = { apiVersion: "v1", kind: "Event", plural: "events", namespaced: true };
+
+export interface CustomResourceDefinition extends KubeObject {
+  spec: object;
+}
+
+export const CustomResourceDefinition: Kind<CustomResourceDefinition> = {
+  apiVersion: "apiextensions.k8s.io/v1",
+  kind: "CustomResourceDefinition",
+  plural: "customresourcedefinitions",
+  namespaced: false,
+};

@@ -1,0 +1,67 @@
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+}
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  ownerReferences?: OwnerReference[];
+  finalizers?: string[];
+}
+
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata: Metadata;
+}
+
+export interface Ref {
+  name: string;
+  namespace?: string;
+}
+
+/** Where a kind lives in the API, and the type of its objects. */
+export interface Kind<T extends KubeObject = KubeObject> {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  namespaced: boolean;
+  /** Cuts an object down to the fields berth reads, before a cache keeps it. */
+  trim?(object: T): T;
+}
+
+export function groupOf(kind: Kind): string {
+  return kind.apiVersion.includes("/") ? kind.apiVersion.slice(0, kind.apiVersion.indexOf("/")) : "";
+}
+
+/** `namespace/name`, or the bare name of a cluster-scoped object. */
+export function keyOf({ namespace, name }: Ref): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+export function parseKey(key: string): Ref {
+  const slash = key.indexOf("/");
+  return slash < 0 ? { name: key } : { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
+}
+
+/** Reads a bare name as a name in `namespace`. */
+export function qualify(name: string, namespace = "default"): string {
+  return name.includes("/") ? name : `${namespace}/${name}`;
+}
+
+export function ownedBy(kind: Kind, { metadata }: KubeObject): OwnerReference[] {
+  return [
+    { apiVersion: kind.apiVersion, kind: kind.kind, name: metadata.name, uid: metadata.uid ?? "", controller: true },
+  ];
+}
