@@ -32,6 +32,8 @@ export interface ClientOptions {
   /** The user agent and the default field manager. */
   name: string;
   timeoutMs?: number;
+  /** Aborts every request that has no signal of its own. */
+  signal?: AbortSignal;
   /** Runs before every write, and throws to stop it. */
   beforeWrite?(): void;
   onResponse?(method: string, code: number): void;
@@ -173,11 +175,13 @@ export class Client {
   private async send(method: Dispatcher.HttpMethod, path: string, call: Call, silenceMs?: number) {
     const timeoutMs = call.timeoutMs ?? this.options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     const query = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined);
+    const signal = call.signal ?? this.options.signal;
     for (let tries = 1; ; tries++) {
       const { dispatcher, headers } = await this.connection.authorize();
       if (method !== "GET") this.options.beforeWrite?.();
       const response = await dispatcher.request({
         method,
+        origin: this.connection.server.origin,
         // A server's URL may have a path, as it does behind Rancher.
         path: this.connection.server.pathname.replace(/\/$/, "") + path,
         query: Object.fromEntries(query),
@@ -190,7 +194,7 @@ export class Client {
         body: call.body && JSON.stringify(call.body),
         headersTimeout: timeoutMs,
         bodyTimeout: silenceMs ?? timeoutMs,
-        signal: call.signal,
+        signal,
       });
       const code = response.statusCode;
       this.options.onResponse?.(method, code);
@@ -199,7 +203,7 @@ export class Client {
       const error = await failure(response);
       if (code === 401 && tries === 1) this.connection.forgetToken();
       else if (code === 429 && tries < MAX_THROTTLED_TRIES) {
-        await sleep((Number(response.headers["retry-after"]) || 1) * 1000, undefined, { signal: call.signal });
+        await sleep((Number(response.headers["retry-after"]) || 1) * 1000, undefined, { signal });
       } else throw error;
     }
   }

@@ -1,6 +1,9 @@
+import { readFileSync } from "node:fs";
 import type { RequestOptions } from "node:https";
+import { dirname, resolve } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import { Pool } from "undici";
+import { type Dispatcher, Pool, ProxyAgent } from "undici";
+import { parse } from "yaml";
 
 export interface ConnectionOptions {
   kubeconfig?: string;
@@ -10,12 +13,28 @@ export interface ConnectionOptions {
 const CONNECT_TIMEOUT_MS = 5000;
 const MAX_SOCKETS = 64;
 
+/** client-node overlooks a user's `tokenFile`, the usual home of a token that rotates. */
+class TokenFileConfig extends KubeConfig {
+  override loadFromFile(file: string): void {
+    super.loadFromFile(file);
+    const { users } = parse(readFileSync(file, "utf8")) as { users?: { user?: { tokenFile?: string } }[] };
+    this.users = this.users.map((user, index) => {
+      const tokenFile = users?.[index]?.user?.tokenFile;
+      if (!tokenFile) return user;
+      return {
+        name: user.name,
+        authProvider: { name: "tokenFile", config: { tokenFile: resolve(dirname(file), tokenFile) } },
+      };
+    });
+  }
+}
+
 /** One API server, and the current credentials for it. */
 export class Connection {
   readonly server: URL;
   /** The pod's namespace, else the context's, else `default`. */
   readonly namespace: string;
-  private pool?: { dispatcher: Pool; identity: string };
+  private pool?: { dispatcher: Dispatcher; identity: string };
 
   constructor(private readonly config: KubeConfig) {
     const context = config.getContextObject(config.getCurrentContext());
@@ -32,7 +51,7 @@ export class Connection {
 
   /** Follows kubectl: the given file, else `KUBECONFIG`, else ~/.kube/config, else the pod's service account. */
   static load({ kubeconfig, kubecontext }: ConnectionOptions): Connection {
-    const config = new KubeConfig();
+    const config = new TokenFileConfig();
     if (kubeconfig) config.loadFromFile(kubeconfig);
     else config.loadFromDefault();
     if (config.getCurrentContext() === "loaded-context") {
@@ -43,7 +62,7 @@ export class Connection {
   }
 
   /** Called for each request, since tokens and client certificates rotate. */
-  async authorize(): Promise<{ dispatcher: Pool; headers: Record<string, string> }> {
+  async authorize(): Promise<{ dispatcher: Dispatcher; headers: Record<string, string> }> {
     const headers: Record<string, string> = {};
     const options: RequestOptions = { headers };
     await this.config.applyToHTTPSOptions(options);
@@ -55,9 +74,12 @@ export class Connection {
     const identity = [ca, cert].flat().join();
     if (this.pool?.identity !== identity) {
       void this.pool?.dispatcher.close();
-      const servername = this.config.getCurrentCluster()?.tlsServerName;
+      const { tlsServerName: servername, proxyUrl } = this.config.getCurrentCluster() ?? {};
       const connect = { ca, cert, key, rejectUnauthorized, servername, timeout: CONNECT_TIMEOUT_MS };
-      this.pool = { identity, dispatcher: new Pool(this.server.origin, { connect, connections: MAX_SOCKETS }) };
+      const dispatcher = proxyUrl
+        ? new ProxyAgent({ uri: proxyUrl, requestTls: connect, connections: MAX_SOCKETS })
+        : new Pool(this.server.origin, { connect, connections: MAX_SOCKETS });
+      this.pool = { identity, dispatcher };
     }
     return { dispatcher: this.pool.dispatcher, headers };
   }

@@ -31,7 +31,7 @@ export class Informer<T extends KubeObject> {
   readonly synced: Promise<void>;
   hasSynced = false;
   private readonly objects = new Map<string, T>();
-  private readonly listeners: Listener<T>[] = [];
+  private readonly listeners = new Set<Listener<T>>();
   private resourceVersion?: string;
   private markSynced = () => {};
 
@@ -53,10 +53,11 @@ export class Informer<T extends KubeObject> {
     return this.objects.values();
   }
 
-  /** Calls `listener` for each object already cached, then for every change. */
-  onChange(listener: Listener<T>): void {
-    this.listeners.push(listener);
-    for (const [key, object] of this.objects) listener(key, object, undefined);
+  /** Calls `listener` for each object already cached, then for every change until the signal aborts. */
+  onChange(listener: Listener<T>, signal?: AbortSignal): void {
+    this.listeners.add(listener);
+    signal?.addEventListener("abort", () => this.listeners.delete(listener));
+    for (const [key, object] of this.objects) this.tell(listener, key, object, undefined);
   }
 
   /** Runs until the signal aborts. Never rejects. */
@@ -117,13 +118,15 @@ export class Informer<T extends KubeObject> {
     if (now?.metadata.resourceVersion === before?.metadata.resourceVersion) return;
     if (now) this.objects.set(key, now);
     else this.objects.delete(key);
-    for (const listener of this.listeners) {
-      try {
-        listener(key, now, before);
-      } catch (err) {
-        // One odd object must not stop the cache for all the others.
-        this.options.log.error({ err, kind: this.kind.kind, key }, "could not handle a change");
-      }
+    for (const listener of this.listeners) this.tell(listener, key, now, before);
+  }
+
+  private tell(listener: Listener<T>, key: string, now: T | undefined, before: T | undefined): void {
+    try {
+      listener(key, now, before);
+    } catch (err) {
+      // One odd object must not stop the cache for all the others.
+      this.options.log.error({ err, kind: this.kind.kind, key }, "could not handle a change");
     }
   }
 

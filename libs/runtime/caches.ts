@@ -1,0 +1,60 @@
+import { EventEmitter, once } from "node:events";
+import { GROUP } from "#api/kinds";
+import { Informer } from "#kube/informer";
+import { groupOf, type KubeObject } from "#kube/object";
+import type { Daemon } from "./daemon.js";
+import type { Watch } from "./feature.js";
+
+const identityOf = ({ apiVersion, plural, local, labelSelector }: Watch) =>
+  [apiVersion, plural, local, labelSelector].join();
+
+/** One informer for each watch, however many features declare it. */
+export class Caches {
+  private readonly informers = new Map<string, Informer<KubeObject>>();
+  private readonly changes = new EventEmitter().setMaxListeners(0);
+
+  constructor({ client, log, namespace, signal }: Daemon, watches: Watch[]) {
+    for (const watch of watches) {
+      if (this.informers.has(identityOf(watch))) continue;
+      const informer = new Informer(client, watch, {
+        log,
+        namespace: watch.local ? namespace : undefined,
+        labelSelector: watch.labelSelector,
+        onHealth: () => this.changes.emit("health"),
+      });
+      this.informers.set(identityOf(watch), informer);
+      void informer.run(signal);
+    }
+  }
+
+  of<T extends KubeObject>(watch: Watch<T>): Informer<T> {
+    const informer = this.informers.get(identityOf(watch));
+    if (!informer) throw new Error(`${watch.kind} is not among the declared watches`);
+    return informer as unknown as Informer<T>;
+  }
+
+  /** Resolves when all are filled, or the signal aborts. An optional kind may instead be absent. */
+  async filled(watches: Watch[], signal: AbortSignal): Promise<void> {
+    const isFilled = (watch: Watch) =>
+      this.of(watch).hasSynced || (watch.optional && this.of(watch).health.state === "absent");
+    while (!signal.aborted && !watches.every(isFilled)) await once(this.changes, "health", { signal }).catch(() => {});
+  }
+
+  problems(): string[] {
+    return [...this.informers.values()].flatMap(({ kind, health }) => {
+      switch (health.state) {
+        case "starting":
+          return [`still listing ${kind.plural}`];
+        case "broken":
+          return [`cannot watch ${kind.plural}: ${health.cause}`];
+        case "absent":
+          // Other projects' CRDs are optional.
+          return groupOf(kind) === GROUP
+            ? [`the CRD ${kind.plural}.${GROUP} is missing: apply deploy/crds or pass --create-crds`]
+            : [];
+        case "watching":
+          return [];
+      }
+    });
+  }
+}

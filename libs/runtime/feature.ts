@@ -1,0 +1,75 @@
+import type { Logger } from "pino";
+import type { Client } from "#kube/client";
+import type { Events } from "#kube/events";
+import type { Informer, Listener } from "#kube/informer";
+import type { Kind, KubeObject } from "#kube/object";
+import type { Reconcile, WorkQueue } from "#kube/queue";
+import type { Flags, Values } from "./flags.js";
+import type { Metric, Report } from "./metrics.js";
+
+/** A kind to cache. It implies permission to get, list and watch. */
+export interface Watch<T extends KubeObject = KubeObject> extends Kind<T> {
+  /** Only in berth's own namespace. */
+  local?: boolean;
+  labelSelector?: string;
+  /** The feature starts without this kind's CRD, and sees its objects once that is installed. */
+  optional?: boolean;
+}
+
+export interface Permission {
+  kind: Kind;
+  verbs: ("get" | "list" | "watch" | "create" | "update" | "patch" | "delete")[];
+  subresource?: "status";
+  /** Only in berth's own namespace. */
+  local?: boolean;
+}
+
+export interface Needs {
+  watches: Watch[];
+  permissions: Permission[];
+}
+
+/** Something that several features share. It starts with the first that asks for it. */
+export interface Service<T = unknown> extends Needs {
+  name: string;
+  start(context: Context): T;
+}
+
+export interface Context {
+  log: Logger;
+  /** Refuses to write once this process has stopped leading. */
+  client: Client;
+  events: Events;
+  namespace: string;
+  /** Aborts when this process stops leading. */
+  signal: AbortSignal;
+  /** The filled cache of a declared watch. */
+  cache<T extends KubeObject>(watch: Watch<T>): Pick<Informer<T>, "get" | "values" | "health">;
+  /** Calls `listener` for each object there is, then for every change. */
+  on<T extends KubeObject>(watch: Watch<T>, listener: Listener<T>): void;
+  /** A queue with the feature's worker count. Give a name to any after the first. */
+  queue(reconcile: Reconcile, name?: string): WorkQueue;
+  use<T>(service: Service<T>): T;
+  collect<Label extends string>(metric: Metric<Label>, read: (report: Report<Label>) => void): void;
+  dump(read: () => unknown): void;
+}
+
+/** One named controller. Its flags, its line in `--help` and its RBAC all derive from this. */
+export interface Feature<F extends Flags = Flags> extends Needs {
+  name: string;
+  aliases?: string[];
+  description: string;
+  offByDefault?: boolean;
+  workers: number;
+  flags?: F;
+  services?: Service[];
+  start(context: Context, options: Values<F>): void;
+}
+
+export const defineFeature = <F extends Flags>(feature: Feature<F>): Feature<F> => feature;
+
+/** What a feature needs, with what its services need. */
+export function needsOf({ services = [], ...own }: Feature): Needs {
+  const all = [own, ...services];
+  return { watches: all.flatMap(({ watches }) => watches), permissions: all.flatMap(({ permissions }) => permissions) };
+}

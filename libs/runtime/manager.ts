@@ -1,0 +1,58 @@
+import { randomBytes } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { hostname } from "node:os";
+import { Election } from "#kube/leader";
+import { Caches } from "./caches.js";
+import { aborted, type Daemon } from "./daemon.js";
+import { type Feature, needsOf } from "./feature.js";
+import { leader, reconciles } from "./metrics.js";
+import { Term } from "./term.js";
+
+export const LEADER_LEASE = "berth-controller";
+
+export interface ManagerOptions extends Record<string, unknown> {
+  controllers: Feature[];
+  noLeaderElection: boolean;
+}
+
+/** Runs the chosen features whenever this process leads, until it is told to stop. */
+export async function runFeatures(daemon: Daemon, options: ManagerOptions): Promise<void> {
+  const { log, metrics, health, namespace, signal } = daemon;
+  // A stand-by fills its caches too, so that it takes over at once.
+  const caches = new Caches(
+    daemon,
+    options.controllers.flatMap((feature) => needsOf(feature).watches),
+  );
+  const identity = `${hostname()}_${randomBytes(4).toString("hex")}`;
+  const election = options.noLeaderElection
+    ? undefined
+    : new Election(daemon.client, { lease: { namespace, name: LEADER_LEASE }, identity, log });
+  const leading = () => election?.leading ?? true;
+  const countReconcile = metrics.count(reconciles);
+  metrics.collect(leader, (report) => report(Number(leading())));
+  health.notReadyWhile(() => caches.problems());
+  health.notReadyWhile(() =>
+    election?.trouble ? [`cannot use the Lease ${namespace}/${LEADER_LEASE}: ${election.trouble}`] : [],
+  );
+
+  while (!signal.aborted) {
+    await election?.win(signal);
+    if (signal.aborted) break;
+    if (election) log.info({ identity }, "leading");
+
+    const end = new AbortController();
+    setMaxListeners(Infinity, end.signal);
+    const client = daemon.client.with({
+      signal: end.signal,
+      beforeWrite() {
+        if (!leading()) throw new Error("no longer the leader");
+      },
+    });
+    await Promise.all([
+      new Term({ daemon, caches, client, signal: end.signal, countReconcile }).run(options.controllers, options),
+      (election?.hold(signal) ?? aborted(signal)).then(() => end.abort()),
+    ]);
+    if (!signal.aborted) log.warn("lost the leader Lease; standing by");
+  }
+  await election?.resign();
+}
