@@ -1,0 +1,33 @@
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+export const ROOT = fileURLToPath(new URL("..", import.meta.url));
+
+export const PROGRAMS = {
+  berth: "apps/cli/main.ts",
+  "berth-agent": "apps/agent/main.ts",
+  "berth-controller": "apps/controller/main.ts",
+};
+
+/** Writes one self-contained `NAME.js` into `outdir` for each entry point. Only koffi is left to be installed. */
+export async function bundle(entryPoints: Record<string, string>, outdir = join(ROOT, "dist")): Promise<void> {
+  await build({
+    absWorkingDir: ROOT,
+    entryPoints,
+    outdir,
+    bundle: true,
+    platform: "node",
+    format: "esm",
+    target: "node20.19",
+    // V8 keeps a program's source in memory. Names stay, for stack traces.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    external: ["koffi"],
+    // The CommonJS libraries in the bundle call require() for Node's own modules.
+    banner: {
+      js: '#!/usr/bin/env node\nimport { createRequire as requireFrom } from "node:module";const require = requireFrom(import.meta.url);',
+    },
+    logLevel: "warning",
+  });
+}

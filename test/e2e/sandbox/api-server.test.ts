@@ -1,0 +1,48 @@
+import { expect, test } from "vitest";
+import { IPPool } from "#api/kinds";
+import { Client } from "#kube/client";
+import { Connection } from "#kube/connection";
+import { Namespace } from "#kube/kinds";
+import { useCluster, writesBy } from "../../harness/cluster.js";
+import { pool } from "../../harness/objects.js";
+import { ApiProxy } from "../../harness/proxy.js";
+
+const cluster = await useCluster({ audit: true, flags: ["--watch-cache=false"] });
+const connect = (kubeconfig, timeoutMs?) => new Client(Connection.load({ kubeconfig }), { name: "test", timeoutMs });
+
+test("objects outlast a restart, and not a reset", async () => {
+  await cluster.apply(pool("lab"));
+  await cluster.api.stop();
+  await expect(cluster.get(IPPool, "lab")).rejects.toThrow();
+  await cluster.api.start();
+  expect((await cluster.get(IPPool, "lab")).spec.networkName).toBe("default/lab");
+  await cluster.reset();
+  expect(await cluster.client.list(IPPool)).toEqual([]);
+});
+
+test("a service account may do only what it is granted, and its writes are audited", async () => {
+  const nobody = await cluster.identities.serviceAccount("nobody");
+  await expect(connect(nobody.kubeconfig).list(IPPool)).rejects.toMatchObject({ code: 403 });
+
+  const controller = await cluster.identities.controller();
+  await connect(controller.kubeconfig).create(Namespace, { metadata: { name: "audited" } });
+  await expect.poll(() => writesBy(cluster.api, controller)).toMatchObject([{ objectRef: { name: "audited" } }]);
+});
+
+test("compaction discards history", async () => {
+  const { metadata } = await cluster.get(Namespace, "default");
+  await cluster.api.compact();
+  const query = { resourceVersion: metadata.resourceVersion, resourceVersionMatch: "Exact" };
+  await expect(cluster.client.request("GET", "/api/v1/namespaces", { query })).rejects.toMatchObject({ code: 410 });
+});
+
+test.each(["refuse", "blackHole"])("the proxy can %s, and recover", async (fault) => {
+  const proxy = await ApiProxy.start(cluster.api);
+  const client = connect(proxy.kubeconfig());
+  await client.list(Namespace);
+  proxy[fault]();
+  await expect(client.list(Namespace, {}, { timeoutMs: 500 })).rejects.toThrow();
+  proxy.restore();
+  await expect.poll(() => client.list(Namespace, {}, { timeoutMs: 2000 })).not.toEqual([]);
+  proxy.close();
+});
