@@ -41,6 +41,9 @@ spec:
                 cidr:
                   type: string
                   description: The aligned /24 that the block covers.
+                revision:
+                  description: Counts writes, so that even one that changes no entry stops a rival's.
+                  type: integer
                 entries:
                   type: object
                   additionalProperties:
@@ -49,6 +52,9 @@ spec:
                       owner:
                         type: string
                         description: Kind/namespace/name/NIC of the holder.
+                      pool:
+                        type: string
+                        description: The IPPool that the address came from, as namespace/name.
                       mac:
                         description: The MAC that DHCP gives this address to.
                         type: string
@@ -78,6 +84,7 @@ spec:
                         type: boolean
                     required:
                       - owner
+                      - pool
                       - since
                   description: The holder of each address that has been used.
                   maxProperties: 256

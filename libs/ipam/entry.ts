@@ -11,3 +11,22 @@ export const isServed = (entry: Entry): entry is Entry & { mac: string } =>
 export function precedes(a: { since: string; address: Address }, b: { since: string; address: Address }): boolean {
   return a.since === b.since ? a.address < b.address : a.since < b.since;
 }
+
+export const isReusable = (entry: Entry, now: number): boolean =>
+  !isHeld(entry) && Date.parse(entry.reusableAt ?? "") <= now;
+
+/** How an owner went: its machine is known to be gone, only its claim was seen to go, or nobody saw. */
+export type Departure = "machineGone" | "deleted" | "unseen";
+
+const DAY_MS = 86_400_000;
+
+export function released(entry: Entry, departure: Departure, now: number): Entry {
+  const leaseMs = (entry.longestLease ?? 0) * 1000;
+  const holdMs = { machineGone: 0, deleted: leaseMs, unseen: Math.max(leaseMs, DAY_MS) }[departure];
+  return {
+    ...entry,
+    releasedAt: new Date(now).toISOString(),
+    reusableAt: new Date(now + holdMs).toISOString(),
+    ownerMissing: departure === "unseen" || undefined,
+  };
+}

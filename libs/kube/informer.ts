@@ -19,7 +19,7 @@ export interface InformerOptions extends Scope {
   /** How long one watch lasts. With `graceMs`, this bounds how long a dead connection goes unnoticed. */
   watchSeconds?: number;
   graceMs?: number;
-  onHealth?(health: InformerHealth): void;
+  onHealth?: (health: InformerHealth) => void;
 }
 
 const MAX_RETRY_MS = 5000;

@@ -15,7 +15,7 @@ export interface TermSetup {
   caches: Caches;
   client: Client;
   signal: AbortSignal;
-  countReconcile(labels: { queue: string; result: string }): void;
+  countReconcile: (labels: { queue: string; result: string }) => void;
 }
 
 /** One stretch of leadership. The features start afresh in each; only the caches outlive it. */

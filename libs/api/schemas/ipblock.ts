@@ -3,6 +3,7 @@ import { atomic, time } from "./fields.js";
 
 const entry = z.object({
   owner: z.string().describe("Kind/namespace/name/NIC of the holder."),
+  pool: z.string().describe("The IPPool that the address came from, as namespace/name."),
   mac: z.string().optional().describe("The MAC that DHCP gives this address to."),
   hostname: z.string().optional().describe("The host name sent with it."),
   paused: z.boolean().optional().describe("The holder keeps the address, but gets no DHCP answer."),
@@ -22,6 +23,7 @@ export const ipBlock = z
       .object({
         network: z.string().describe("The network, as namespace/name."),
         cidr: z.string().describe("The aligned /24 that the block covers."),
+        revision: z.int().optional().describe("Counts writes, so that even one that changes no entry stops a rival's."),
         entries: z
           .record(z.string(), entry)
           .meta({ description: "The holder of each address that has been used.", maxProperties: 256, ...atomic }),

@@ -1,0 +1,17 @@
+import { daemonFlags } from "#runtime/daemon";
+import { switchFlag } from "#runtime/flags";
+import { describeFeatures, registryFlags } from "#runtime/registry";
+import { features } from "./features/index.js";
+
+export const commandLine = {
+  name: "berth-controller",
+  description: "Allocates addresses from IPPools, and tells each node's agent what to serve.",
+  epilogue: describeFeatures(features),
+  flags: {
+    ...daemonFlags(9470),
+    noLeaderElection: switchFlag("Act at once, without the leader Lease. Addresses stay safe with several controllers"),
+    createCrds: switchFlag("Create or update berth's CRDs at start"),
+    noAgent: switchFlag("Leave the agents to be deployed by other means"),
+    ...registryFlags(features),
+  },
+};

@@ -1,0 +1,86 @@
+import { IPPool, NodeState } from "#api/kinds";
+import { AGENT_LEASE_LABEL } from "#api/names";
+import { Lease, Node } from "#kube/kinds";
+import { keyOf, ownedBy, parseKey } from "#kube/object";
+import { sameJson } from "#kube/same";
+import { POOL_STATUS, writePoolStatus } from "#ledger/pool-status";
+import { ledgerService } from "#ledger/service";
+import { type Context, defineFeature, type Watch } from "#runtime/feature";
+import { switchFlag } from "#runtime/flags";
+import { Liveness } from "./liveness.js";
+import { agentUp } from "./metrics.js";
+import { nodesAffected, type Plan, planPool, plansInForce, poolsFor } from "./planner.js";
+import { TimeServers } from "./time-servers.js";
+
+const AgentLease: Watch<Lease> = { ...Lease, local: true, labelSelector: AGENT_LEASE_LABEL };
+/** Changes on many nodes come in bursts, and each would have every pool planned again. */
+const BURST_MS = 20;
+
+export const nodeState = defineFeature({
+  name: "node-state",
+  description: "Tells each node's agent what to serve, and chooses the speakers",
+  workers: 8,
+  flags: { noDhcp: switchFlag("Allocate addresses, but have no agent answer DHCP") },
+  services: [ledgerService],
+  watches: [IPPool, Node, NodeState, AgentLease],
+  permissions: [POOL_STATUS, { kind: NodeState, verbs: ["create", "patch", "delete"] }],
+  start(context, { noDhcp }) {
+    const ledger = context.use(ledgerService);
+    const plans = plansInForce(context.cache(NodeState).values());
+    const replanAll = () => {
+      for (const { metadata } of context.cache(IPPool).values()) pools.addAfter(keyOf(metadata), BURST_MS);
+    };
+    const liveness = new Liveness(replanAll);
+    context.signal.addEventListener("abort", () => liveness.stop());
+    const sources = { context, ledger, liveness, timeServers: new TimeServers(replanAll), noDhcp };
+
+    const nodes = context.queue((name) => writeNodeState(name, plans, context));
+    const pools = context.queue(async (key) => {
+      const object = context.cache(IPPool).get(key);
+      const before = plans.get(key);
+      const plan = object && planPool(object, before, sources);
+      if (object && !plan) return;
+      if (plan) plans.set(key, plan);
+      else plans.delete(key);
+      for (const node of nodesAffected(before, plan)) nodes.add(node);
+      if (!object || !plan) return;
+      const speakers = plan.speakers.length > 0 ? plan.speakers : undefined;
+      const verdicts = {
+        Served: plan.served,
+        Conflict: { ok: false, reason: "NoConflict", message: "No agent reports a conflict." },
+      };
+      await writePoolStatus(context, object, { manager: "berth-node-state", fields: { speakers }, verdicts });
+      return { requeueAfterMs: plan.recheckMs };
+    }, "speakers");
+
+    for (const key of plans.keys()) pools.add(key);
+    context.on(IPPool, (key) => pools.add(key));
+    ledger.onPoolReviewed((key) => pools.addAfter(key, plans.get(key)?.settings ? 1000 : 0));
+    context.on(AgentLease, (key, now, before) => liveness.observe(parseKey(key).name, now, !before));
+    context.on(Node, (name, now, before) => {
+      if (now && before && sameJson(now.metadata.labels, before.metadata.labels)) return;
+      nodes.add(name);
+      replanAll();
+    });
+    context.on(NodeState, (name, now, before) => {
+      nodes.add(name);
+      if (!sameJson(now?.status, before?.status)) replanAll();
+    });
+
+    context.collect(agentUp, (report) => {
+      for (const { metadata } of context.cache(Node).values())
+        report(Number(liveness.isAlive(metadata.name)), { node: metadata.name });
+    });
+    context.dump(() => [...context.cache(NodeState).values()]);
+  },
+});
+
+async function writeNodeState(name: string, plans: Map<string, Plan>, context: Context): Promise<void> {
+  const node = context.cache(Node).get(name);
+  const state = context.cache(NodeState).get(name);
+  if (!node) return state && context.client.delete(NodeState, state.metadata);
+  const pools = poolsFor(name, plans.values());
+  const ownerReferences = ownedBy(Node, node);
+  if (sameJson(pools, state?.spec.pools) && sameJson(ownerReferences, state?.metadata.ownerReferences)) return;
+  await context.client.apply(NodeState, { metadata: { name, ownerReferences }, spec: { pools } });
+}

@@ -1,0 +1,39 @@
+import { AGENT_LEASE_SECONDS } from "#api/names";
+import type { Lease } from "#kube/kinds";
+
+/** How far behind a node's clock may be, when a Lease is first seen and only its own time can date it. */
+const CLOCK_SKEW_MS = 60_000;
+
+/** Which agents are alive, by when this process saw their Leases renewed. */
+export class Liveness {
+  private readonly timers = new Map<string, NodeJS.Timeout>();
+
+  constructor(private readonly onChange: (node: string) => void) {}
+
+  isAlive(node: string): boolean {
+    return this.timers.has(node);
+  }
+
+  observe(node: string, lease: Lease | undefined, firstSight: boolean): void {
+    const { holderIdentity, renewTime = "", leaseDurationSeconds = AGENT_LEASE_SECONDS } = lease?.spec ?? {};
+    const durationMs = leaseDurationSeconds * 1000;
+    const longDead = firstSight && Date.now() - Date.parse(renewTime) > durationMs + CLOCK_SKEW_MS;
+    this.set(node, holderIdentity && !longDead ? durationMs : undefined);
+  }
+
+  stop(): void {
+    for (const timer of this.timers.values()) clearTimeout(timer);
+  }
+
+  private set(node: string, aliveForMs: number | undefined): void {
+    const was = this.isAlive(node);
+    clearTimeout(this.timers.get(node));
+    if (aliveForMs === undefined) this.timers.delete(node);
+    else
+      this.timers.set(
+        node,
+        setTimeout(() => this.set(node, undefined), aliveForMs),
+      );
+    if (was !== this.isAlive(node)) this.onChange(node);
+  }
+}

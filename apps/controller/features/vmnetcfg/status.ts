@@ -1,0 +1,43 @@
+import type { NicStatus, VirtualMachineNetworkConfig } from "#api/kinds";
+import { formatAddress } from "#ipam/address";
+import type { Demand, Outcome } from "#ipam/demand";
+import { condition, someOf, type Verdict } from "#kube/conditions";
+import { claimedNics } from "#ledger/claim-demands";
+
+const REPEATED: Outcome = {
+  problem: {
+    reason: "DuplicateNic",
+    message: "An earlier item of spec.networkConfigs is the same NIC on the same network. Remove one.",
+  },
+};
+
+/** The status that a claim should have. Undefined while the ledger has yet to decide one of its NICs. */
+export function claimStatus(
+  claim: VirtualMachineNetworkConfig,
+  outcomeOf: (demand: Demand) => Outcome | undefined,
+  now: number,
+): VirtualMachineNetworkConfig["status"] {
+  const networkConfigs: NicStatus[] = [];
+  for (const { identity, demand } of claimedNics(claim)) {
+    const outcome = demand ? outcomeOf(demand) : REPEATED;
+    if (!outcome) return undefined;
+    const { address, problem } = outcome;
+    networkConfigs.push({
+      ...identity,
+      allocatedIPAddress: address === undefined ? undefined : formatAddress(address),
+      state: problem ? "Pending" : "Allocated",
+      ...problem,
+    });
+  }
+  return { networkConfigs, conditions: [condition(claim, "Allocated", judge(networkConfigs), now)] };
+}
+
+function judge(nics: NicStatus[]): Verdict {
+  if (nics.length === 0) return { ok: false, reason: "NoNics", message: "spec.networkConfigs lists no NIC." };
+  const pending = nics.filter(({ state }) => state === "Pending");
+  if (!pending[0]) return { ok: true, reason: "Allocated", message: "Every NIC has its address." };
+  const messages = pending.map(
+    ({ interfaceName, macAddress, message }) => `NIC ${interfaceName ?? macAddress}: ${message}`,
+  );
+  return { ok: false, reason: pending[0].reason ?? "Pending", message: someOf(messages) };
+}

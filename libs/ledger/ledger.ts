@@ -1,0 +1,143 @@
+import { IPPool } from "#api/kinds";
+import { type Demand, type Outcome, parseOwner } from "#ipam/demand";
+import type { Departure } from "#ipam/entry";
+import { arrangePools } from "#ipam/network";
+import { networkOf, type Pool } from "#ipam/pool";
+import { type Kind, keyOf, type Metadata, type Ref } from "#kube/object";
+import { Keeper } from "./keeper.js";
+import { poolDemands } from "./pool-demands.js";
+import type { BlockStore } from "./store.js";
+
+/** The ledger's ways to the world, which the simulation replaces. */
+export interface Surroundings {
+  storeFor(network: string): BlockStore;
+  liveVersion(kind: Kind, ref: Ref): Promise<string | undefined>;
+  allows(pool: Pool, namespace: string): boolean;
+  /** Asks for `pass(network)` to be called soon. */
+  schedule(network: string): void;
+  clock?: () => number;
+}
+
+interface Holder {
+  version?: string;
+  demands: Demand[];
+}
+
+const holderKey = ({ kind }: Kind, ref: Ref) => `${kind}/${keyOf(ref)}`;
+
+/**
+ * Every network's ledger. A feature declares what each of its objects asks for, and is told when an outcome
+ * is safely written. It then shows that in the object's status, by compare-and-swap on the declared version.
+ */
+export class Ledger {
+  readonly keepers = new Map<string, Keeper>();
+  private readonly holders = new Map<string, Holder>();
+  private readonly sources = new Map<string, { kind: Kind; onOutcome(key: string): void }>();
+  private readonly poolObjects = new Map<string, Map<string, IPPool>>();
+  private readonly networkListeners: ((network: string) => void)[] = [];
+
+  constructor(private readonly surroundings: Surroundings) {
+    this.track(IPPool, () => {});
+  }
+
+  /** Takes charge of the entries of a kind. Declare all its objects in the same tick. */
+  track(kind: Kind, onOutcome: (key: string) => void): void {
+    this.sources.set(kind.kind, { kind, onOutcome });
+    for (const network of this.keepers.keys()) this.touch(network).reviewAll();
+  }
+
+  /** All that one object asks for. Each owner must begin with `Kind/namespace/name/`. */
+  declare(kind: Kind, metadata: Metadata, demands: Demand[]): void {
+    const holder = holderKey(kind, metadata);
+    const kept = new Set(demands.map(({ network, owner }) => `${network} ${owner}`));
+    for (const { network, owner } of this.holders.get(holder)?.demands ?? []) {
+      if (!kept.has(`${network} ${owner}`)) this.touch(network).withdraw(owner, "deleted");
+    }
+    this.holders.set(holder, { version: metadata.resourceVersion, demands });
+    for (const demand of demands)
+      if (this.keeperOf(demand.network).declare(demand)) this.surroundings.schedule(demand.network);
+  }
+
+  /** The object was deleted. */
+  retract(kind: Kind, ref: Ref, departure: Departure = "deleted"): void {
+    const holder = holderKey(kind, ref);
+    for (const { network, owner } of this.holders.get(holder)?.demands ?? [])
+      this.touch(network).withdraw(owner, departure);
+    this.holders.delete(holder);
+  }
+
+  outcomeOf({ network, owner }: Pick<Demand, "network" | "owner">): Outcome | undefined {
+    return this.keepers.get(network)?.outcomeOf(owner);
+  }
+
+  /** A pool as the ledger reads it, with its network's keeper. */
+  find(object: IPPool): { pool: Pool; keeper: Keeper } | undefined {
+    const keeper = this.keepers.get(networkOf(object));
+    const pool = keeper?.pools.find(({ key }) => key === keyOf(object.metadata));
+    return keeper && pool && { pool, keeper };
+  }
+
+  /** Calls `listener` with each pool's key after every pass over its network. */
+  onPoolReviewed(listener: (key: string) => void): void {
+    this.networkListeners.push((network) => this.keepers.get(network)?.pools.forEach(({ key }) => listener(key)));
+  }
+
+  poolChanged(key: string, now: IPPool | undefined, before: IPPool | undefined): void {
+    const object = (now ?? before) as IPPool;
+    const network = networkOf(object);
+    const objects = this.poolObjects.get(network) ?? new Map<string, IPPool>();
+    if (now) objects.set(key, now);
+    else objects.delete(key);
+    if (objects.size > 0) this.poolObjects.set(network, objects);
+    else this.poolObjects.delete(network);
+
+    const pools = arrangePools([...objects.values()]);
+    this.touch(network).setPools(pools);
+    const pool = pools.find((candidate) => candidate.key === key);
+    if (pool) this.declare(IPPool, object.metadata, poolDemands(pool, object));
+    else this.retract(IPPool, object.metadata);
+  }
+
+  /** A network's keeper, with a pass scheduled to take up whatever the caller tells it. */
+  touch(network: string): Keeper {
+    this.surroundings.schedule(network);
+    return this.keeperOf(network);
+  }
+
+  async pass(network: string): Promise<{ requeueAfterMs?: number }> {
+    const keeper = this.keepers.get(network);
+    if (!keeper) return {};
+    try {
+      return await keeper.pass();
+    } finally {
+      if (keeper.isEmpty) this.keepers.delete(network);
+      for (const listener of this.networkListeners) listener(network);
+    }
+  }
+
+  private keeperOf(network: string): Keeper {
+    const known = this.keepers.get(network);
+    if (known) return known;
+    const { surroundings, sources } = this;
+    const keeper = new Keeper(
+      network,
+      surroundings.storeFor(network),
+      {
+        tracks: (owner) => sources.has(parseOwner(owner).kind),
+        cachedVersion: (holder) => this.holders.get(holder)?.version,
+        liveVersion: (holder) => {
+          const { kind, ...ref } = parseOwner(holder);
+          return surroundings.liveVersion(sources.get(kind)?.kind as Kind, ref);
+        },
+        allows: (pool, namespace) => surroundings.allows(pool, namespace),
+        onOutcome: (owner) => {
+          const { kind, ...ref } = parseOwner(owner);
+          sources.get(kind)?.onOutcome(keyOf(ref));
+        },
+      },
+      surroundings.clock,
+    );
+    this.keepers.set(network, keeper);
+    return keeper;
+  }
+}
