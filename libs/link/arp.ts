@@ -48,7 +48,8 @@ export function writeArpReply(
   request: Buffer,
   requestOffset: number,
 ): number {
-  write(output, offset, REPLY, mac, arpTarget(request, requestOffset), arpSender(request, requestOffset));
+  const asked = request.readInt32BE(requestOffset + TARGET_ADDRESS);
+  write(output, offset, REPLY, mac, asked, request.readInt32BE(requestOffset + SENDER_ADDRESS));
   copyMac(output, offset, request, requestOffset + ARP_SENDER_MAC);
   copyMac(output, offset + TARGET_MAC, request, requestOffset + ARP_SENDER_MAC);
   return PADDED_LENGTH;
@@ -62,7 +63,7 @@ export function writeArpRequest(
   sender: Address,
   target: Address,
 ): number {
-  write(output, offset, REQUEST, mac, sender, target);
+  write(output, offset, REQUEST, mac, sender | 0, target | 0);
   return PADDED_LENGTH;
 }
 
@@ -76,13 +77,14 @@ export function writeArpAnnouncement(output: Buffer, offset: number, mac: Uint8A
   return writeArpRequest(output, offset, mac, address, address);
 }
 
+/** The addresses are signed here: V8 allocates to pass a number of 2³¹ or more. */
 function write(
   output: Buffer,
   offset: number,
   operation: number,
   mac: Uint8Array,
-  sender: Address,
-  target: Address,
+  sender: number,
+  target: number,
 ): void {
   for (let i = TARGET_MAC; i < PADDED_LENGTH; i++) output[offset + i] = 0;
   copyMac(output, offset, BROADCAST, 0);
@@ -90,8 +92,8 @@ function write(
   output.set(PREAMBLE, offset + ETHERTYPE);
   output.writeUInt16BE(operation, offset + OPERATION);
   copyMac(output, offset + ARP_SENDER_MAC, mac, 0);
-  output.writeUInt32BE(sender, offset + SENDER_ADDRESS);
-  output.writeUInt32BE(target, offset + TARGET_ADDRESS);
+  output.writeInt32BE(sender, offset + SENDER_ADDRESS);
+  output.writeInt32BE(target, offset + TARGET_ADDRESS);
 }
 
 /** Buffer's own `copy` allocates a view. */

@@ -101,7 +101,7 @@ function isComplete(port: Link, plan: PortPlan): boolean {
   if (port.kind !== plan.kind || port.mac !== plan.mac || port.alias !== alias(plan) || port.autoIpv6) return false;
   const { parent } = plan;
   // The kernel puts a macvlan on a macvlan beside it, not on top.
-  if (plan.kind === "macvlan") return port.parent === (/^macv/.test(parent.kind ?? "") ? parent.parent : parent.index);
+  if (plan.kind === "macvlan") return port.parent === (parent.kind?.startsWith("macv") ? parent.parent : parent.index);
   const end = findLink(bridgeEndName(plan.name));
   return end?.master === parent.index && !end.autoIpv6;
 }
@@ -131,6 +131,8 @@ function settle(plan: PortPlan, links: readonly Link[]): Omit<Port, "adopted"> {
     if (link.mtu !== plan.mtu) configure.setMtu(link, plan.mtu);
     if (!link.up) configure.bringUp(link, alias(plan));
   }
+  // The bridge learns of a new carrier in the background, or at once if a recent kernel is asked about the link.
+  if (end) findLink(end.index);
   return { name: port.name, index: port.index, mac: plan.mac, mtu: plan.mtu };
 }
 
