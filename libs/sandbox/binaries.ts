@@ -29,7 +29,7 @@ interface Bundle {
 }
 
 /** Puts the programs somewhere below `staging`, and gives their folder. */
-export type Source = (staging: string) => Promise<string>;
+export type Source = (staging: string, signal?: AbortSignal) => Promise<string>;
 
 export function cacheFolder(): string {
   return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "berth", `kubernetes-${KUBERNETES}`);
@@ -45,14 +45,12 @@ export function hasControlPlane(): boolean {
 }
 
 /** Fills the cache if need be. Call it before entering the sandbox, which has no route out. */
-export async function ensureControlPlane(announce: (message: string) => void): Promise<void> {
+export async function ensureControlPlane(announce: (message: string) => void, signal?: AbortSignal): Promise<void> {
   if (hasControlPlane()) return;
   announce(`Fetching etcd and kube-apiserver ${KUBERNETES} into ${cacheFolder()}; this happens once.`);
+  const source = findTool("micromamba") ? fromCondaForge : fromEnvtest(ENVTEST_BUNDLES[process.arch]);
   try {
-    await fillCache(
-      cacheFolder(),
-      findTool("micromamba") ? fromCondaForge : fromEnvtest(ENVTEST_BUNDLES[process.arch]),
-    );
+    await fillCache(cacheFolder(), source, signal);
   } catch (cause) {
     throw new Error(
       `cannot fetch etcd and kube-apiserver: ${(cause as Error).message}\n` +
@@ -63,30 +61,30 @@ export async function ensureControlPlane(announce: (message: string) => void): P
 }
 
 /** Each program arrives by one rename, so runs that fill the cache at once never see half a file. */
-export async function fillCache(cache: string, source: Source): Promise<void> {
+export async function fillCache(cache: string, source: Source, signal?: AbortSignal): Promise<void> {
   await mkdir(cache, { recursive: true });
   const staging = await mkdtemp(join(cache, "staging-"));
   try {
-    const folder = await source(staging);
+    const folder = await source(staging, signal);
     for (const program of PROGRAMS) await rename(join(folder, program), join(cache, program));
   } finally {
     await rm(staging, { recursive: true, force: true });
   }
 }
 
-const fromCondaForge: Source = async (staging) => {
+const fromCondaForge: Source = async (staging, signal) => {
   const prefix = join(staging, "env");
   const packages = [`kubernetes-server=${KUBERNETES}`, `kubernetes-client=${KUBERNETES}`, "etcd"];
   await run(["micromamba", "create", "-qy", "-r", staging, "-p", prefix, "-c", "conda-forge", ...packages], {
-    env: { MAMBA_REGISTER_ENVS: "false" },
+    signal,
   });
   return join(prefix, "bin");
 };
 
 export function fromEnvtest(bundle: Bundle | undefined): Source {
-  return async (staging) => {
+  return async (staging, signal) => {
     if (!bundle) throw new Error(`there is no download for ${process.arch}`);
-    const response = await fetch(bundle.url, { dispatcher: new EnvHttpProxyAgent() }).catch((error: Error) => {
+    const response = await fetch(bundle.url, { dispatcher: new EnvHttpProxyAgent(), signal }).catch((error: Error) => {
       throw new Error(`${bundle.url}: ${((error.cause ?? error) as Error).message}`);
     });
     if (!response.ok) throw new Error(`${bundle.url} answered ${response.status}`);

@@ -70,7 +70,7 @@ export class Network {
     await guest.parent.ip(...cable(port, bridge, guest, `eth0 address ${mac}`));
     await guest.ip("link set eth0 up");
     node?.guests.add(guest);
-    await forwarding(guest.parent, port);
+    await carrier(guest.parent, port);
     return guest;
   }
 }
@@ -91,7 +91,7 @@ function cable(port: string, bridge: string, far: Host, farEnd: string): string[
 }
 
 /** The kernel may take a second to tell a bridge that a port has a carrier; frames sent before then are lost. */
-async function forwarding(host: Host, port: string): Promise<void> {
+export async function carrier(host: Host, port: string): Promise<void> {
   await eventually(async () => (await host.ip(`link show ${port}`)).includes("state UP"), { intervalMs: 10 });
 }
 
@@ -124,7 +124,7 @@ export class Node extends Host {
   async restoreManagement(): Promise<void> {
     await this.ip("link set mgmt0 up");
     await this.sandbox.ip(`link set management${this.index} master management`);
-    await forwarding(this.sandbox, `management${this.index}`);
+    await carrier(this.sandbox, `management${this.index}`);
   }
 
   /** Pulls the node's cable from the shared switch. Its programs and guests run on. */
@@ -134,7 +134,7 @@ export class Node extends Host {
 
   async restoreUplink(): Promise<void> {
     await this.sandbox.ip(`link set uplink${this.index} up`);
-    await Promise.all([forwarding(this.sandbox, `uplink${this.index}`), forwarding(this, "eth0")]);
+    await Promise.all([carrier(this.sandbox, `uplink${this.index}`), carrier(this, "eth0")]);
   }
 
   /** The links die first, so that nobody hears a goodbye; then every program here and in the guests is killed. */

@@ -14,6 +14,8 @@ export interface ProcessOptions {
   /** What messages call it; the command's file name unless given. */
   name?: string;
   env?: NodeJS.ProcessEnv;
+  /** Kills it. */
+  signal?: AbortSignal;
 }
 
 /** A child process whose output is kept. */
@@ -26,9 +28,16 @@ export class Process {
   stdout = "";
   readonly #ended = new AbortController();
 
-  constructor([command = "", ...args]: readonly string[], { name = basename(command), env }: ProcessOptions = {}) {
+  constructor(
+    [command = "", ...args]: readonly string[],
+    { name = basename(command), env, signal }: ProcessOptions = {},
+  ) {
     this.name = name;
-    this.child = spawn(command, args, { env: { ...process.env, PATH: searchPath(), ...env } });
+    this.child = spawn(command, args, {
+      env: { ...process.env, PATH: searchPath(), ...env },
+      signal,
+      killSignal: "SIGKILL",
+    });
     this.child.stdout.setEncoding("utf8").on("data", (text: string) => {
       this.stdout = append(this.stdout, text);
       this.output = append(this.output, text);

@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { isolated } from "#sandbox/isolation";
 import { Process, run } from "#sandbox/process";
-import { searchPath } from "#sandbox/tools";
+import { findTool, searchPath } from "#sandbox/tools";
 import { needs } from "./needs.js";
 
 /** In the order of their dependencies. */
@@ -61,6 +61,8 @@ async function runScript(folder: string, script: string): Promise<string> {
 
   // Debian has these in user-mode-linux and kmod.
   needs("linux.uml", "insmod");
+  // A copy, since the set-user-ID original would run as nobody when the sandbox is a user namespace.
+  writeFileSync(join(folder, "mount"), readFileSync(findTool("mount")!), { mode: 0o755 });
   writeFileSync(join(folder, "init"), init(folder), { mode: 0o755 });
   const boot =
     `timeout -k 2 ${TIMEOUT_SECONDS} linux.uml mem=512M root=/dev/root rootfstype=hostfs rootflags=/ ro quiet ` +
@@ -76,16 +78,17 @@ async function runScript(folder: string, script: string): Promise<string> {
 function init(folder: string): string {
   return `#!/bin/sh
 export PATH=${quote(searchPath())} TMPDIR=/run BERTH_SANDBOX=1
-mount -t proc proc /proc
-mount -t sysfs sysfs /sys
-mount -t tmpfs tmpfs /run
+${folder}/mount -t proc proc /proc
+${folder}/mount -t sysfs sysfs /sys
+${folder}/mount -t tmpfs tmpfs /run
 mkdir /run/result
-mount -t hostfs -o ${folder} hostfs /run/result
+${folder}/mount -t hostfs -o ${folder} hostfs /run/result
 for module in ${MODULES}; do insmod "$(find "/usr/lib/uml/modules/$(uname -r)/kernel" -name "$module.ko")"; done
 ip link set lo up
 sh -e ${folder}/script >/run/result/stdout 2>/run/result/stderr
 echo $? >/run/result/status
 sync
-# The kernel stops when its first process ends.
+echo o >/proc/sysrq-trigger
+sleep 5
 `;
 }

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, test } from "vitest";
 import { API_ADDRESS, Network } from "#sandbox/network";
+import { Wire } from "#sandbox/wire";
 import { DHCP_CLIENTS, HURRIED_DHCLIENT, startClient } from "../../harness/dhcp.js";
 import { needs } from "../../harness/needs.js";
 import { mac } from "../../harness/objects.js";
@@ -37,6 +38,17 @@ test("a power-off kills the programs of a node and its guests", async () => {
   await node.powerOff();
   for (const { exited } of programs) expect((await exited).signal).toBe("SIGKILL");
   expect(await node.ip("link show eth0")).not.toContain("LOWER_UP");
+});
+
+test("a wire carries frames between guests on different nodes", async () => {
+  const nodes = await Promise.all([network.addNode("left"), network.addNode("right")]);
+  const guests = await Promise.all(nodes.map((node, i) => network.addGuest({ node, mac: mac(200 + i) })));
+  const [speaker, listener] = guests.map((guest) => Wire.open(guest));
+  const xid = speaker.request({ type: "DISCOVER", mac: mac(200) });
+  await expect.poll(() => listener.messages).toMatchObject([{ type: "DISCOVER", xid, mac: mac(200) }]);
+  expect(speaker.frames).toEqual([]);
+  speaker.close();
+  listener.close();
 });
 
 test.each(DHCP_CLIENTS)("%s binds, renews and rebinds with an independent server on another node", async (name) => {
