@@ -10,7 +10,7 @@ import { addTemporaryPort, ensurePort, listLeftovers, removePort } from "#link/p
 import { eventually } from "#sandbox/eventually";
 import { bootMachine, Host } from "#sandbox/host";
 import { Process, run } from "#sandbox/process";
-import { cable, clearNetwork, ip, listen, NODE, planFor, program, running } from "./wire.fixture.js";
+import { cable, clearNetwork, ip, listen, NODE, planFor, program, running, wakesWatch } from "./wire.fixture.js";
 
 const ensure = (name: string, node?: string) => ensurePort(planFor({ interface: name }, node));
 const names = () => listLinks().map(({ name }) => name);
@@ -131,6 +131,11 @@ describe.each([
     const port = ensure(parent);
     expect(port.adopted).toBe(false);
     expect(ensure(parent)).toEqual({ ...port, adopted: true });
+  });
+
+  test("can be ensured from a watch on links without waking it again", async () => {
+    expect(await wakesWatch(() => ensure(parent))).toBe(true);
+    await eventually(async () => !(await wakesWatch(() => ensure(parent))));
   });
 
   test("is shielded and brought up again after meddling", async () => {

@@ -5,7 +5,7 @@ import { probeFrame, tagged } from "#link/frames.fixture";
 import { listLinks } from "#link/links";
 import { ensurePort, removePort } from "#link/port";
 import { eventually } from "#sandbox/eventually";
-import { cable, clearNetwork, ip, listen, planFor, running } from "./wire.fixture.js";
+import { cable, clearNetwork, ip, listen, planFor, running, wakesWatch } from "./wire.fixture.js";
 
 const bridge = (command: string) => execFileSync("bridge", command.split(" "), { encoding: "utf8" });
 const vlansOf = (name: string) => JSON.parse(bridge(`-json vlan show dev ${name}`))[0].vlans;
@@ -51,6 +51,9 @@ async function main() {
   bridge(`vlan delete dev ${ports[0].name}b vid 10`);
   const adopted = plans.map((plan) => ensurePort(plan).adopted);
   const mended = vlansOf(`${ports[0].name}b`);
+
+  // Ensuring ports that are right must not wake the watch that called for it.
+  await eventually(async () => !(await wakesWatch(() => plans.map((plan) => ensurePort(plan)))));
 
   for (const { name } of ports) removePort(name);
   console.log(

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
-import { findLink, listLinks } from "#link/links";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { findLink, listLinks, watchLinks } from "#link/links";
 import { planPort, type Segment } from "#link/plan";
 import { type Handlers, PacketSocket } from "#link/socket";
 import { eventually } from "#sandbox/eventually";
@@ -42,6 +43,17 @@ export function listen(name: string, handlers: Partial<Handlers> = {}) {
   });
   sockets.push(socket);
   return { socket, frames, errors };
+}
+
+/** Whether a watch on links wakes because of `action`. The kernel queues its notices before a request returns. */
+export async function wakesWatch(action: () => unknown): Promise<boolean> {
+  let woken = false;
+  const stop = watchLinks(() => (woken = true), console.error);
+  action();
+  await nextTurn();
+  await nextTurn();
+  stop();
+  return woken;
 }
 
 export function clearNetwork(): void {
