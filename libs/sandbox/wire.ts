@@ -1,17 +1,18 @@
 import { randomInt } from "node:crypto";
+import { accept, buildRequest, type Reply, type Request, readReply } from "#dhcp/client";
 import type { PacketSocket } from "#link/socket";
-import { type DhcpMessage, type DhcpRequest, type MessageType, parseMessage, requestFrame } from "./dhcp/frames.js";
 import { eventually, type Patience } from "./eventually.js";
 import type { Host } from "./host.js";
 import { openSocketOn } from "./socket.js";
 
-const ANSWERS = new Set<MessageType>(["OFFER", "ACK", "NAK"]);
+/** Without an `xid`, it gets a random one. */
+export type WireRequest = Omit<Request, "xid"> & { xid?: number };
 
 /** Sends any frame from a machine's interface, and records the ARP and DHCP frames that arrive there. */
 export class Wire {
   readonly frames: Buffer[] = [];
-  /** Those of the frames that are DHCP. */
-  readonly messages: DhcpMessage[] = [];
+  /** Those of the frames that come from a DHCP server. */
+  readonly replies: Reply[] = [];
   readonly socket: PacketSocket;
 
   static open(host: Host, device = "eth0"): Wire {
@@ -22,9 +23,9 @@ export class Wire {
     this.socket = openSocketOn(host, device, {
       onFrame: (input, offset, length) => {
         const frame = Buffer.from(input.subarray(offset, offset + length));
-        const message = parseMessage(frame);
+        const reply = readReply(frame);
         this.frames.push(frame);
-        if (message) this.messages.push(message);
+        if (reply) this.replies.push(reply);
       },
       onError(error) {
         throw error;
@@ -37,35 +38,36 @@ export class Wire {
   }
 
   /** Sends a DHCP request once, and gives its `xid`. */
-  request({ xid = randomInt(2 ** 32), ...request }: DhcpRequest): number {
-    this.send(requestFrame({ ...request, xid }));
+  request({ xid = randomInt(2 ** 32), ...request }: WireRequest): number {
+    this.send(buildRequest({ ...request, xid }));
     return xid;
   }
 
-  /** The answers so far to the requests with this `xid`. */
-  answers(xid: number): DhcpMessage[] {
-    return this.messages.filter((message) => message.xid === xid && ANSWERS.has(message.type));
+  /** The replies so far with this `xid`. */
+  answers(xid: number): Reply[] {
+    return this.replies.filter((reply) => reply.xid === xid);
   }
 
-  /** Sends a DHCP request once, and waits for the first answer that is not a second server's to an earlier one. */
-  ask(request: DhcpRequest, patience?: Patience): Promise<DhcpMessage> {
-    const earlier = new Set(this.messages);
+  /** Sends a DHCP request once, and waits for the first reply to it. */
+  ask(request: WireRequest, patience?: Patience): Promise<Reply> {
+    const seen = this.replies.length;
     const xid = this.request(request);
-    const fits = (answer: DhcpMessage) => (answer.type === "OFFER") === (request.type === "DISCOVER");
+    // A second server's OFFER may come after the REQUEST has gone.
+    const fits = (reply: Reply) => reply.xid === xid && (reply.type === "OFFER") === (request.type === "DISCOVER");
     const first = () => {
-      const answer = this.answers(xid).find((candidate) => !earlier.has(candidate) && fits(candidate));
-      if (!answer) throw new Error(`no answer to the ${request.type} of ${request.mac}`);
-      return answer;
+      const reply = this.replies.slice(seen).find(fits);
+      if (!reply) throw new Error(`no answer to the ${request.type} of ${request.mac}`);
+      return reply;
     };
     return eventually(first, { intervalMs: 2, ...patience });
   }
 
   /** A whole exchange with no retry, so success means a lease on the first try. Gives the ACK. */
-  async lease(mac: string, patience?: Patience): Promise<DhcpMessage> {
-    const { xid, address, server } = await this.ask({ type: "DISCOVER", mac }, patience);
-    const answer = await this.ask({ type: "REQUEST", mac, xid, requested: address, server }, patience);
-    if (answer.type !== "ACK") throw new Error(`${mac} was offered ${address}, then refused it`);
-    return answer;
+  async lease(mac: string, patience?: Patience): Promise<Reply> {
+    const offer = await this.ask({ type: "DISCOVER", mac }, patience);
+    const reply = await this.ask(accept(offer), patience);
+    if (reply.type !== "ACK") throw new Error(`${mac} was offered ${offer.address}, then refused it`);
+    return reply;
   }
 
   close(): void {

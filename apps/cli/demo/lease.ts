@@ -1,5 +1,5 @@
+import { OPTION } from "#dhcp/protocol";
 import { DhcpClient } from "#sandbox/dhcp/client";
-import { OPTION } from "#sandbox/dhcp/frames";
 import { eventually } from "#sandbox/eventually";
 import type { Guest } from "#sandbox/network";
 import { run } from "#sandbox/process";
@@ -30,12 +30,14 @@ const builtIn: Client = {
   name: "a built-in DHCP client (BusyBox's udhcpc is not installed)",
   async lease(guest) {
     const wire = Wire.open(guest);
-    const { address, server, options } = await eventually(() => wire.lease(guest.mac, { timeoutMs: 2000 }));
+    const { address, serverId, options } = await eventually(() => wire.lease(guest.mac, { timeoutMs: 2000 }));
     wire.close();
-    const [mask, router, dns] = [OPTION.mask, OPTION.router, OPTION.dns].map((code) => options.get(code)?.join("."));
+    const [mask, router, dns] = [OPTION.subnetMask, OPTION.router, OPTION.dns].map((code) =>
+      options.get(code)?.join("."),
+    );
     const hostname = options.get(OPTION.hostname)?.toString();
     const seconds = options.get(OPTION.leaseTime)?.readUInt32BE();
-    return { address, details: { mask, router, dns, hostname, server, seconds } };
+    return { address, details: { mask, router, dns, hostname, server: serverId, seconds } };
   },
 };
 

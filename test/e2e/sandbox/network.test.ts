@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, test } from "vitest";
+import { buildRequest } from "#dhcp/client";
 import { API_ADDRESS, Network } from "#sandbox/network";
 import { Wire } from "#sandbox/wire";
 import { DHCP_CLIENTS, HURRIED_DHCLIENT, startClient } from "../../harness/dhcp.js";
@@ -44,8 +45,9 @@ test("a wire carries frames between guests on different nodes", async () => {
   const nodes = await Promise.all([network.addNode("left"), network.addNode("right")]);
   const guests = await Promise.all(nodes.map((node, i) => network.addGuest({ node, mac: mac(200 + i) })));
   const [speaker, listener] = guests.map((guest) => Wire.open(guest));
-  const xid = speaker.request({ type: "DISCOVER", mac: mac(200) });
-  await expect.poll(() => listener.messages).toMatchObject([{ type: "DISCOVER", xid, mac: mac(200) }]);
+  const frame = buildRequest({ type: "DISCOVER", mac: mac(200), xid: 1 });
+  speaker.send(frame);
+  await expect.poll(() => listener.frames).toEqual([frame]);
   expect(speaker.frames).toEqual([]);
   speaker.close();
   listener.close();
