@@ -7,7 +7,7 @@ import { arrangePools } from "./network.js";
 import { parsePool } from "./pool.js";
 import { formatRange } from "./ranges.js";
 
-const object = (config, metadata = {}, status = undefined) => ({
+const object = (config, metadata = {}, status) => ({
   metadata: { namespace: "default", name: "lab", generation: 2, ...metadata },
   spec: { networkName: "lab", ipv4Config: { cidr: "10.0.0.0/24", ...config } },
   status,
