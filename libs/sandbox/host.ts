@@ -52,7 +52,6 @@ export class Host {
 }
 
 const BOOT = `set -e
-echo "$0" > /proc/sys/kernel/hostname
 mount -t sysfs sysfs /sys
 ip link set lo up
 echo booted
@@ -61,7 +60,7 @@ exec cat`;
 /** Makes a machine's network, mount and UTS namespaces, and gives the process that holds them. */
 export async function bootMachine(name: string): Promise<Process> {
   assertIsolated();
-  const anchor = new Process(["unshare", "--net", "--mount", "--uts", "sh", "-c", BOOT, name], { name });
+  const anchor = new Process(["unshare", "--net", "--mount", "--uts", "sh", "-c", BOOT], { name });
   await anchor.printed("booted");
   return anchor;
 }

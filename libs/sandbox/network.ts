@@ -91,7 +91,7 @@ function cable(port: string, bridge: string, far: Host, farEnd: string): string[
 }
 
 /** The kernel may take a second to tell a bridge that a port has a carrier; frames sent before then are lost. */
-export async function carrier(host: Host, port: string): Promise<void> {
+async function carrier(host: Host, port: string): Promise<void> {
   await eventually(async () => (await host.ip(`link show ${port}`)).includes("state UP"), { intervalMs: 10 });
 }
 
