@@ -1,5 +1,6 @@
 import type { ServedPool } from "#api/kinds";
 import { type Address, toAddress } from "#ipam/address";
+import { parseCIDR, type Range, within } from "#ipam/ranges";
 import { INFINITE_LEASE, MAX_DATAGRAM, OPTION } from "./protocol.js";
 import { addressBytes, integerBytes, routeBytes, searchListBytes, withoutRootDot } from "./values.js";
 
@@ -12,8 +13,7 @@ export interface Option {
 
 /** A pool's DHCP settings, encoded once so that a reply only copies bytes. */
 export class Subnet {
-  readonly first: Address;
-  readonly last: Address;
+  readonly range: Range;
   readonly serverIP: Address;
   readonly mask: Address;
   /** The largest IP datagram that the subnet's machines can take. */
@@ -26,11 +26,8 @@ export class Subnet {
   readonly values: (Uint8Array | undefined)[] = Array.from({ length: 256 }, () => undefined);
 
   constructor(config: SubnetConfig) {
-    const [network = "", prefix] = config.cidr.split("/");
-    const size = 2 ** (32 - Number(prefix));
-    this.first = toAddress(network) - (toAddress(network) % size);
-    this.last = this.first + size - 1;
-    this.mask = 2 ** 32 - size;
+    this.range = parseCIDR(config.cidr);
+    this.mask = 0xffffffff - (this.range.last - this.range.first);
     this.serverIP = toAddress(config.serverIP);
     this.mtu = config.mtu ?? MAX_DATAGRAM;
     this.lease = leaseOptions(config.leaseTime);
@@ -39,7 +36,7 @@ export class Subnet {
   }
 
   contains(address: Address): boolean {
-    return address >= this.first && address <= this.last;
+    return within(this.range, address);
   }
 }
 

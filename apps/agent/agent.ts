@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { aborted, type Daemon } from "#runtime/daemon";
+import type { AgentOptions } from "./flags.js";
+import { Heartbeat } from "./heartbeat.js";
+import { OwnState } from "./own-state.js";
+import { Server } from "./serve/server.js";
+import { StateFolder } from "./state-folder.js";
+
+/** The longest that a stopping agent waits for another to take over, and then for its disk. */
+const HANDOVER_MS = 1500;
+const FLUSH_MS = 2000;
+
+export async function runAgent(daemon: Daemon, { nodeName: node, stateDir }: AgentOptions): Promise<void> {
+  const { log, health, signal } = daemon;
+  // The watches outlast the daemon's signal, since a stopping agent serves on until it is relieved.
+  const end = new AbortController();
+  const folder = new StateFolder(stateDir, node, log);
+  const own = new OwnState(daemon, node, end.signal);
+  const server = new Server({ daemon, node, own, folder, signal: end.signal });
+  const heartbeat = new Heartbeat(daemon, node);
+  health.notReadyWhile(() => {
+    const problems = server.problems();
+    return problems.length > 0 ? problems : heartbeat.problems();
+  });
+  void own.run();
+
+  // The Lease tells the controller that this node can speak, so it waits until that is true.
+  await server.until(() => server.inTouch, signal);
+  const beating = heartbeat.run(signal);
+  await aborted(signal);
+
+  if (own.isWatched) {
+    const deadline = AbortSignal.timeout(HANDOVER_MS);
+    await Promise.race([beating.then(() => heartbeat.resign(deadline)), aborted(deadline)]);
+    await server.until(() => !server.isPrimary || !own.isWatched, deadline);
+  }
+  end.abort();
+  server.stop();
+  await Promise.race([folder.flushed(), sleep(FLUSH_MS)]);
+}

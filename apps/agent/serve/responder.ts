@@ -1,0 +1,31 @@
+import { isArp } from "#link/arp";
+import { AddressChecks } from "./address-checks.js";
+import { ArpResponder } from "./arp-responder.js";
+import { DhcpResponder } from "./dhcp-responder.js";
+import type { Shared, Station } from "./station.js";
+
+/** Answers or counts every frame that arrives on one segment. */
+export class Responder {
+  readonly arp: ArpResponder;
+  private readonly dhcp: DhcpResponder;
+
+  constructor(
+    private readonly shared: Shared,
+    readonly station: Station,
+  ) {
+    const checks = new AddressChecks(station);
+    this.arp = new ArpResponder(shared, station, checks);
+    this.dhcp = new DhcpResponder(shared, station, checks);
+  }
+
+  handle(frame: Buffer, at: number, length: number): void {
+    const { counters } = this.shared;
+    counters.received++;
+    counters.drop(isArp(frame, at, length) ? this.arp.handle(frame, at, length) : this.dhcp.handle(frame, at, length));
+  }
+
+  close(): void {
+    this.arp.close();
+    this.dhcp.close();
+  }
+}
