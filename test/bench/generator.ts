@@ -1,0 +1,149 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { buildRequest } from "#dhcp/client";
+import { HEADERS } from "#dhcp/frame";
+import { Message } from "#dhcp/message";
+import { FIELD, type MessageType, OPTION } from "#dhcp/protocol";
+import { formatAddress } from "#ipam/address";
+import type { PacketSocket } from "#link/socket";
+import type { Guest } from "#sandbox/network";
+import { openSocketOn } from "#sandbox/socket";
+import { mac } from "../harness/objects.js";
+import type { Work } from "./measure.js";
+import { SITE } from "./site.js";
+
+/** Exchanges under way at once: enough to keep a server busy, and few enough for a default socket buffer. */
+export const WINDOW = 96;
+const SWEEP_MS = 100;
+const LOST_AFTER_SWEEPS = 10;
+const WARM_UP_LIMIT_MS = 180_000;
+
+const DISCOVER_FRAME = buildRequest({ type: "DISCOVER", mac: mac(0), xid: 0 });
+const REQUEST_FRAME = buildRequest({
+  type: "REQUEST",
+  mac: mac(0),
+  xid: 0,
+  requested: SITE.start,
+  serverId: SITE.serverIP,
+});
+// The places in those frames that differ between exchanges.
+const REQUESTED_AT = REQUEST_FRAME.indexOf(Buffer.of(OPTION.requestedAddress, 4), HEADERS + FIELD.options) + 2;
+const SOURCE_MAC_AT = 6;
+const UDP_CHECKSUM_AT = HEADERS - 2;
+
+interface Exchange {
+  /** Its remainder by WINDOW is the exchange's place in the window. */
+  xid: number;
+  machine: number;
+  awaiting?: MessageType;
+  sweeps: number;
+}
+
+/** Takes the machines in turn through DISCOVER, OFFER, REQUEST and ACK as fast as the server answers. */
+export class Generator {
+  readonly #socket: PacketSocket;
+  readonly #reply = new Message();
+  readonly #window: Exchange[] = Array.from({ length: WINDOW }, (_, xid) => ({
+    xid,
+    machine: 0,
+    sweeps: 0,
+  }));
+  /** What each machine was granted; 0 before its first ACK. */
+  readonly #granted: Uint32Array;
+  #next = 0;
+  #exchanges = 0;
+  #lost = 0;
+  #failure: unknown;
+
+  /** Every answer is checked against `expected`; without that, against the machine's first ACK. */
+  constructor(
+    guest: Guest,
+    machines: number,
+    private readonly expected?: Uint32Array,
+  ) {
+    this.#granted = new Uint32Array(machines);
+    this.#socket = openSocketOn(guest, "eth0", {
+      onFrame: (input, offset, length) => this.#receive(input, offset, length),
+      onError: (error) => {
+        this.#failure ??= error;
+      },
+    });
+  }
+
+  /** Runs for a second at least, and until every machine has an address of its own. */
+  async warmUp(): Promise<void> {
+    await this.#runUntil((ms) => ms > WARM_UP_LIMIT_MS || (ms > 1000 && !this.#granted.includes(0)));
+    const distinct = new Set(this.#granted.filter(Boolean)).size;
+    if (distinct < this.#granted.length) throw new Error(`${this.#granted.length} machines got ${distinct} addresses`);
+  }
+
+  run(seconds: number): Promise<Work> {
+    return this.#runUntil((ms) => ms >= seconds * 1000);
+  }
+
+  close(): void {
+    this.#socket.close();
+  }
+
+  async #runUntil(done: (elapsedMs: number) => boolean): Promise<Work> {
+    this.#exchanges = this.#lost = 0;
+    const start = performance.now();
+    this.#socket.batch(() => this.#window.forEach((exchange) => this.#begin(exchange)));
+    while (!this.#failure && !done(performance.now() - start)) {
+      await sleep(SWEEP_MS);
+      this.#replaceLost();
+    }
+    for (const exchange of this.#window) exchange.awaiting = undefined;
+    if (this.#failure) throw this.#failure;
+    return { exchanges: this.#exchanges, lost: this.#lost, seconds: (performance.now() - start) / 1000 };
+  }
+
+  #replaceLost(): void {
+    for (const exchange of this.#window) {
+      if (++exchange.sweeps <= LOST_AFTER_SWEEPS) continue;
+      this.#lost++;
+      this.#begin(exchange);
+    }
+  }
+
+  #begin(exchange: Exchange): void {
+    exchange.xid = (exchange.xid + WINDOW) >>> 0;
+    exchange.machine = this.#next;
+    exchange.awaiting = "OFFER";
+    exchange.sweeps = 0;
+    this.#next = (this.#next + 1) % this.#granted.length;
+    this.#write(DISCOVER_FRAME, exchange);
+    this.#socket.send(DISCOVER_FRAME.length);
+  }
+
+  #receive(input: Buffer, offset: number, length: number): void {
+    if (this.#reply.read(input, offset, length)) return;
+    const { xid, type, yiaddr: address } = this.#reply;
+    const exchange = this.#window[xid % WINDOW]!;
+    if (exchange.xid !== xid || type !== exchange.awaiting) return;
+
+    const { machine } = exchange;
+    const due = (this.expected ?? this.#granted)[machine];
+    if (due && address !== due) {
+      throw new Error(`${mac(machine)} was given ${formatAddress(address)}, not ${formatAddress(due)}`);
+    }
+    if (exchange.awaiting === "OFFER") {
+      exchange.awaiting = "ACK";
+      this.#write(REQUEST_FRAME, exchange);
+      this.#socket.output.writeUInt32BE(address, this.#socket.slot + REQUESTED_AT);
+      this.#socket.send(REQUEST_FRAME.length);
+    } else {
+      this.#granted[machine] = address;
+      this.#exchanges++;
+      this.#begin(exchange);
+    }
+  }
+
+  #write(template: Buffer, { xid, machine }: Exchange): void {
+    const { output, slot } = this.#socket;
+    output.set(template, slot);
+    output.writeUInt16BE(0, slot + UDP_CHECKSUM_AT); // none
+    output.writeUInt32BE(xid, slot + HEADERS + FIELD.xid);
+    output.writeUIntBE(machine, slot + SOURCE_MAC_AT + 3, 3);
+    output.writeUIntBE(machine, slot + HEADERS + FIELD.chaddr + 3, 3);
+  }
+}

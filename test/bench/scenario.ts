@@ -1,0 +1,22 @@
+import { join } from "node:path";
+import { Cluster } from "#sandbox/cluster";
+import { readManifests } from "#sandbox/objects";
+import { ROOT } from "../../scripts/bundle.js";
+
+export interface Settings {
+  seconds: number;
+  rounds: number;
+  macs: number;
+  rate: number;
+}
+
+/** What each file in scenarios/ exports as `scenario`. It prints its figures, and throws at a wrong answer. */
+export type Scenario = (settings: Settings) => Promise<void>;
+
+/** A cluster that runs the shipped bundles. */
+export function startCluster(): Promise<Cluster> {
+  return Cluster.start({
+    crds: readManifests(join(ROOT, "deploy/crds")),
+    bundle: (program) => join(ROOT, "dist", `${program}.js`),
+  });
+}
