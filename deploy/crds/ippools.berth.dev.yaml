@@ -390,10 +390,10 @@ spec:
                     - rule: "!(isCIDR(self.cidr) && cidr(self.cidr).ip().family() == 4) || !(has(self.pool) && has(self.pool.end)) || (!(isIP(self.pool.end) && ip(self.pool.end).family() == 4) || cidr(self.cidr).containsIP(self.pool.end))"
                       message: pool.end must be inside cidr
                       fieldPath: .pool.end
-                    - rule: "!(isCIDR(self.cidr) && cidr(self.cidr).ip().family() == 4) || !has(self.serverIP) || !isIP(self.serverIP) || ip(self.serverIP) != cidr(self.cidr).masked().ip()"
+                    - rule: "!(isCIDR(self.cidr) && cidr(self.cidr).ip().family() == 4) || !has(self.serverIP) || self.serverIP != string(cidr(self.cidr).masked().ip())"
                       message: serverIP must not be the network address of cidr
                       fieldPath: .serverIP
-                    - rule: "!(isCIDR(self.cidr) && cidr(self.cidr).ip().family() == 4) || !has(self.router) || !isIP(self.router) || ip(self.router) != cidr(self.cidr).masked().ip()"
+                    - rule: "!(isCIDR(self.cidr) && cidr(self.cidr).ip().family() == 4) || !has(self.router) || self.router != string(cidr(self.cidr).masked().ip())"
                       message: router must not be the network address of cidr
                       fieldPath: .router
                     - rule: "!has(self.serverIP) || !has(self.router) || self.serverIP != self.router"

@@ -85,7 +85,7 @@ function insideCIDR(path: string): Rule {
 }
 
 const notNetworkAddress = (field: string): Rule => ({
-  rule: givenCIDR(`!has(self.${field}) || !isIP(self.${field}) || ip(self.${field}) != cidr(self.cidr).masked().ip()`),
+  rule: givenCIDR(`!has(self.${field}) || self.${field} != string(cidr(self.cidr).masked().ip())`),
   message: `${field} must not be the network address of cidr`,
   fieldPath: `.${field}`,
 });
