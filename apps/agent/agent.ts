@@ -9,6 +9,8 @@ import { StateFolder } from "./state-folder.js";
 /** The longest that a stopping agent waits for another to take over, and then for its disk. */
 const HANDOVER_MS = 1500;
 const FLUSH_MS = 2000;
+/** Guests send renewals to this port until they have heard the next ARP speaker announce itself. */
+const LINGER_MS = 500;
 
 export async function runAgent(daemon: Daemon, { nodeName: node, stateDir }: AgentOptions): Promise<void> {
   const { log, health, signal } = daemon;
@@ -30,9 +32,11 @@ export async function runAgent(daemon: Daemon, { nodeName: node, stateDir }: Age
   await aborted(signal);
 
   if (own.isWatched) {
+    const wasPrimary = server.isPrimary;
     const deadline = AbortSignal.timeout(HANDOVER_MS);
     await Promise.race([beating.then(() => heartbeat.resign(deadline)), aborted(deadline)]);
     await server.until(() => !server.isPrimary || !own.isWatched, deadline);
+    if (wasPrimary && !server.isPrimary) await sleep(LINGER_MS);
   }
   end.abort();
   server.stop();
