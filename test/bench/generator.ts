@@ -85,6 +85,8 @@ export class Generator {
   }
 
   async #runUntil(done: (elapsedMs: number) => boolean): Promise<Work> {
+    // Lets the server finish the last run's window, which on top of a new one could overflow its buffer.
+    await sleep(SWEEP_MS);
     this.#exchanges = this.#lost = 0;
     const start = performance.now();
     this.#socket.batch(() => this.#window.forEach((exchange) => this.#begin(exchange)));
