@@ -1,15 +1,11 @@
 import { readdirSync } from "node:fs";
 import { cpus } from "node:os";
-import { Argument, Command, InvalidArgumentError, Option } from "commander";
+import { Argument, Command, Option } from "commander";
 import { relaunchInSandbox } from "#sandbox/launch";
+import { upTo } from "../harness/arguments.js";
 import type { Scenario, Settings } from "./scenario.js";
 
 const SCENARIOS = readdirSync(new URL("scenarios", import.meta.url)).map((file) => file.replace(/\.ts$/, ""));
-
-const upTo = (max: number) => (text: string) => {
-  if (/^[1-9]\d*$/.test(text) && Number(text) <= max) return Number(text);
-  throw new InvalidArgumentError(`Give a whole number from 1 to ${max}.`);
-};
 
 const command = new Command("npm run bench --")
   .description("Measures the bundles in dist/. Each file in test/bench/scenarios runs in a sandbox of its own.")
