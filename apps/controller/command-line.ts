@@ -1,5 +1,5 @@
 import { daemonFlags } from "#runtime/daemon";
-import { switchFlag } from "#runtime/flags";
+import { presetFlag, switchFlag, wholeNumber } from "#runtime/flags";
 import { describeFeatures, registryFlags } from "#runtime/registry";
 import { features } from "./features/index.js";
 
@@ -10,6 +10,12 @@ export const commandLine = {
   flags: {
     ...daemonFlags(9470),
     noLeaderElection: switchFlag("Act at once, without the leader Lease. Addresses stay safe with several controllers"),
+    leaderLeaseSeconds: presetFlag(
+      "n",
+      "How long a leader that has gone silent keeps the Lease",
+      "15",
+      wholeNumber(3, 600),
+    ),
     createCrds: switchFlag("Create or update berth's CRDs at start"),
     noAgent: switchFlag("Leave the agents to be deployed by other means"),
     ...registryFlags(features),

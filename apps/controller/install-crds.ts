@@ -13,7 +13,11 @@ export async function installCrds({ client, log, health, signal }: Daemon): Prom
       await Promise.all(crds().map((crd) => client.apply(CustomResourceDefinition, crd, { signal })));
       problems = [];
     } catch (error) {
-      if (hasCode(error, 403) || hasCode(error, 422)) throw new Error(`--create-crds: ${messageOf(error)}`);
+      if (signal.aborted) return;
+      if (hasCode(error, 403) || hasCode(error, 422))
+        throw new Error(
+          `--create-crds: ${messageOf(error)}. Drop the flag, and have an administrator apply deploy/crds`,
+        );
       problems = [`cannot install the CRDs: ${messageOf(error)}`];
       log.warn({ cause: messageOf(error) }, "could not install the CRDs; will retry");
       await pause(backoffMs(failures, 250, 10_000), signal);

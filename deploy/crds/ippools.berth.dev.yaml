@@ -67,7 +67,7 @@ spec:
                     - rule: self.matches(r'^(([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?/)?[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
                       message: networkName must be namespace/name or name, in lower case, such as default/lab
                     - rule: self == oldSelf
-                      message: networkName is immutable
+                      message: "networkName is immutable: make a new pool for another network"
                   description: The network that claims name, as namespace/name. A bare name is in the pool's namespace.
                 interface:
                   description: The bridge or interface on each node that carries the network.
@@ -172,10 +172,10 @@ spec:
                       x-kubernetes-validations:
                         - rule: (isCIDR(self) && cidr(self).ip().family() == 4)
                           message: cidr must be an IPv4 CIDR, such as 10.20.0.0/24
-                        - rule: "!isCIDR(self) || (cidr(self).prefixLength() >= 8 && cidr(self).prefixLength() <= 30)"
+                        - rule: "!(isCIDR(self) && cidr(self).ip().family() == 4) || (cidr(self).prefixLength() >= 8 && cidr(self).prefixLength() <= 30)"
                           message: cidr must be between /8 and /30
                         - rule: "!isCIDR(self) || cidr(self).containsCIDR(oldSelf)"
-                          message: "cidr may only widen: the new one must contain the old one"
+                          message: "cidr may only widen: the new one must contain the old one. To renumber, delete the pool and create it again"
                       description: The subnet. Host bits are ignored. It may be widened, but not narrowed or moved.
                     serverIP:
                       description: "The address that DHCP answers come from. No machine may have it. Default: one taken from the pool."

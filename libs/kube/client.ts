@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Dispatcher } from "undici";
 import type { Connection } from "./connection.js";
-import { ApiError, isNotFound } from "./errors.js";
+import { ApiError, isNotFound, unanswered } from "./errors.js";
 import type { Kind, KubeObject, Ref } from "./object.js";
 
 export interface Scope {
@@ -59,6 +59,8 @@ const typed = ({ apiVersion, kind }: Kind, object: object) => ({ ...object, apiV
 
 async function failure({ statusCode, headers, body }: Dispatcher.ResponseData): Promise<ApiError> {
   const text = await body.text();
+  if (statusCode === 401)
+    return new ApiError(401, "Unauthorized: the token or client certificate is wrong or has expired");
   const isStatus = String(headers["content-type"]).includes("json");
   return new ApiError(
     statusCode,
@@ -179,7 +181,7 @@ export class Client {
     for (let tries = 1; ; tries++) {
       const { dispatcher, headers } = await this.connection.authorize();
       if (method !== "GET") this.options.beforeWrite?.();
-      const response = await dispatcher.request({
+      const sent = dispatcher.request({
         method,
         origin: this.connection.server.origin,
         // A server's URL may have a path, as it does behind Rancher.
@@ -195,6 +197,9 @@ export class Client {
         headersTimeout: timeoutMs,
         bodyTimeout: silenceMs ?? timeoutMs,
         signal,
+      });
+      const response = await sent.catch((error) => {
+        throw signal?.aborted ? error : unanswered(this.connection.server, error);
       });
       const code = response.statusCode;
       this.options.onResponse?.(method, code);

@@ -4,6 +4,7 @@ import { dirname, resolve } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { type Dispatcher, Pool, ProxyAgent } from "undici";
 import { parse } from "yaml";
+import { messageOf } from "./errors.js";
 
 export interface ConnectionOptions {
   kubeconfig?: string;
@@ -16,7 +17,13 @@ const MAX_SOCKETS = 64;
 /** client-node overlooks a user's `tokenFile`, the usual home of a token that rotates. */
 class TokenFileConfig extends KubeConfig {
   override loadFromFile(file: string): void {
-    super.loadFromFile(file);
+    try {
+      if (!readFileSync(file, "utf8").trim()) throw new Error("it is empty");
+      super.loadFromFile(file);
+    } catch (error) {
+      // A YAML error goes on to quote the file, which holds credentials.
+      throw new Error(`cannot read the kubeconfig ${file}: ${messageOf(error).split("\n")[0]}`);
+    }
     const { users } = parse(readFileSync(file, "utf8")) as { users?: { user?: { tokenFile?: string } }[] };
     this.users = this.users.map((user, index) => {
       const tokenFile = users?.[index]?.user?.tokenFile;
@@ -42,7 +49,7 @@ export class Connection {
     if (!context || !cluster) {
       const known = config.getContexts().map(({ name }) => name);
       throw new Error(
-        `the kubeconfig has no usable context "${config.getCurrentContext() ?? ""}" (it has: ${known.join(", ") || "none"})`,
+        `the kubeconfig has no usable context "${config.getCurrentContext() ?? ""}" (it has: ${known.join(", ") || "none"}); choose one with --kubecontext`,
       );
     }
     this.server = new URL(cluster.server);

@@ -43,7 +43,8 @@ export class Election {
   async hold(signal: AbortSignal): Promise<void> {
     while (this.leading && !signal.aborted) {
       await pause(this.durationMs / 7, signal);
-      if (this.leading && !signal.aborted) await this.attempt(signal);
+      // Not aborted: a renewal that landed after `resign` had read the Lease would spoil the hand-over.
+      if (this.leading && !signal.aborted) await this.attempt();
     }
   }
 
@@ -61,23 +62,24 @@ export class Election {
     }
   }
 
-  private async attempt(signal: AbortSignal): Promise<boolean> {
+  private async attempt(signal?: AbortSignal): Promise<boolean> {
     const began = performance.now();
     const call = { timeoutMs: this.durationMs / 5, signal };
     try {
-      const lease = this.held ?? (await this.client.get(Lease, this.options.lease, call));
-      this.trouble = undefined;
+      const lease = (this.leading && this.held) || (await this.client.get(Lease, this.options.lease, call));
       if (lease && this.belongsToAnother(lease)) {
+        this.trouble = undefined;
         this.validUntil = 0;
         return false;
       }
       const next = { metadata: lease?.metadata ?? this.options.lease, spec: this.renewed(lease?.spec) };
       this.held = await (lease ? this.client.replace(Lease, next, call) : this.client.create(Lease, next, call));
       this.validUntil = began + (this.durationMs * 2) / 3;
+      this.trouble = undefined;
       return true;
     } catch (error) {
       this.held = undefined;
-      if (isConflict(error) || signal.aborted) return false;
+      if (isConflict(error) || signal?.aborted) return false;
       if (!this.trouble) this.options.log.warn({ cause: messageOf(error) }, "could not use the leader Lease");
       this.trouble = messageOf(error);
       return false;

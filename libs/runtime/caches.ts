@@ -40,21 +40,21 @@ export class Caches {
     while (!signal.aborted && !watches.every(isFilled)) await once(this.changes, "health", { signal }).catch(() => {});
   }
 
+  /** Kinds with the same trouble are named together. */
   problems(): string[] {
-    return [...this.informers.values()].flatMap(({ kind, health }) => {
-      switch (health.state) {
-        case "starting":
-          return [`still listing ${kind.plural}`];
-        case "broken":
-          return [`cannot watch ${kind.plural}: ${health.cause}`];
-        case "absent":
-          // Other projects' CRDs are optional.
-          return groupOf(kind) === GROUP
-            ? [`the CRD ${kind.plural}.${GROUP} is missing: apply deploy/crds or pass --create-crds`]
-            : [];
-        case "watching":
-          return [];
-      }
-    });
+    const listing: string[] = [];
+    const missing: string[] = [];
+    const broken = new Map<string, string[]>();
+    for (const { kind, health } of this.informers.values()) {
+      if (health.state === "starting") listing.push(kind.plural);
+      if (health.state === "broken") broken.set(health.cause, [...(broken.get(health.cause) ?? []), kind.plural]);
+      // Other projects' CRDs are optional.
+      if (health.state === "absent" && groupOf(kind) === GROUP) missing.push(`${kind.plural}.${GROUP}`);
+    }
+    return [
+      ...[...broken].map(([cause, kinds]) => `cannot watch ${kinds.join(", ")}: ${cause}`),
+      missing.length > 0 && `CRD ${missing.join(", ")} missing: apply deploy/crds or pass --create-crds`,
+      listing.length > 0 && `still listing ${listing.join(", ")}`,
+    ].filter((problem) => problem !== false);
   }
 }

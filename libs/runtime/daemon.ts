@@ -118,7 +118,7 @@ export async function runDaemon(
     let started = false;
     health.notReadyWhile(() => (started ? [] : ["starting"]));
     const url = await health.listen(options.httpAddress).catch((error) => {
-      throw new Error(`--http-address: ${messageOf(error)}`);
+      throw new Error(`--http-address: ${messageOf(error)}; choose another address or port`);
     });
     log.info({ program: name, version: VERSION, namespace, url }, "started");
     const running = main({ log, client, namespace, metrics, health, signal: stop.signal });

@@ -13,6 +13,7 @@ export const LEADER_LEASE = "berth-controller";
 export interface ManagerOptions extends Record<string, unknown> {
   controllers: Feature[];
   noLeaderElection: boolean;
+  leaderLeaseSeconds: number;
 }
 
 /** Runs the chosen features whenever this process leads, until it is told to stop. */
@@ -26,7 +27,12 @@ export async function runFeatures(daemon: Daemon, options: ManagerOptions): Prom
   const identity = `${hostname()}_${randomBytes(4).toString("hex")}`;
   const election = options.noLeaderElection
     ? undefined
-    : new Election(daemon.client, { lease: { namespace, name: LEADER_LEASE }, identity, log });
+    : new Election(daemon.client, {
+        lease: { namespace, name: LEADER_LEASE },
+        identity,
+        log,
+        durationMs: options.leaderLeaseSeconds * 1000,
+      });
   const leading = () => election?.leading ?? true;
   const countReconcile = metrics.count(reconciles);
   metrics.collect(leader, (report) => report(Number(leading())));

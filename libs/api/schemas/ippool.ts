@@ -95,12 +95,13 @@ const ipv4Config = z
     cidr: ipv4CIDR(
       "cidr",
       {
-        rule: "!isCIDR(self) || (cidr(self).prefixLength() >= 8 && cidr(self).prefixLength() <= 30)",
+        rule: `!${isIPv4CIDR("self")} || (cidr(self).prefixLength() >= 8 && cidr(self).prefixLength() <= 30)`,
         message: "cidr must be between /8 and /30",
       },
       {
         rule: "!isCIDR(self) || cidr(self).containsCIDR(oldSelf)",
-        message: "cidr may only widen: the new one must contain the old one",
+        message:
+          "cidr may only widen: the new one must contain the old one. To renumber, delete the pool and create it again",
       },
     ).describe("The subnet. Host bits are ignored. It may be widened, but not narrowed or moved."),
     serverIP: ipv4("serverIP")
@@ -159,9 +160,10 @@ export const ipPool = z
   .object({
     spec: z
       .object({
-        networkName: networkName({ rule: "self == oldSelf", message: "networkName is immutable" }).describe(
-          "The network that claims name, as namespace/name. A bare name is in the pool's namespace.",
-        ),
+        networkName: networkName({
+          rule: "self == oldSelf",
+          message: "networkName is immutable: make a new pool for another network",
+        }).describe("The network that claims name, as namespace/name. A bare name is in the pool's namespace."),
         interface: matching(
           64,
           "[^/:[:space:]]{1,15}",

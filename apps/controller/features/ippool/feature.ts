@@ -3,13 +3,14 @@ import { formatAddress } from "#ipam/address";
 import { haltOf } from "#ipam/network";
 import { nextReuse } from "#ipam/supply";
 import { usageOf } from "#ipam/usage";
-import { keyOf } from "#kube/object";
+import { Namespace } from "#kube/kinds";
+import { keyOf, parseKey } from "#kube/object";
 import type { Ledger } from "#ledger/ledger";
 import { reservationOwner, serverAddress, serverOwner } from "#ledger/pool-demands";
 import { POOL_STATUS, writePoolStatus } from "#ledger/pool-status";
 import { ledgerService } from "#ledger/service";
 import { type Context, defineFeature } from "#runtime/feature";
-import { readiness } from "./health.js";
+import { noNamespace, readiness } from "./health.js";
 import { poolAddresses, poolCondition } from "./metrics.js";
 
 /** The counts move with every claim, so they are written a few times a second at most. */
@@ -21,12 +22,16 @@ export const ippool = defineFeature({
   description: "Reports each IPPool's usage and its Ready condition",
   workers: 4,
   services: [ledgerService],
-  watches: [IPPool],
+  watches: [IPPool, Namespace],
   permissions: [POOL_STATUS],
   start(context) {
     const ledger = context.use(ledgerService);
     const queue = context.queue((key) => reconcile(key, ledger, context));
     ledger.onPoolReviewed((key) => queue.addAfter(key, SETTLE_MS));
+    context.on(Namespace, (name, now, before) => {
+      if (now && before) return;
+      for (const network of ledger.keepers.keys()) if (parseKey(network).namespace === name) ledger.touch(network);
+    });
 
     const pools = () =>
       [...context.cache(IPPool).values()].map(({ metadata, status }) => ({ pool: keyOf(metadata), ...status }));
@@ -64,12 +69,14 @@ async function reconcile(key: string, ledger: Ledger, context: Context) {
     const problem = keeper.outcomeOf(owner)?.problem;
     return problem ? [{ field, problem }] : [];
   });
+  const { namespace = "" } = parseKey(pool.network);
+  const halt = context.cache(Namespace).get(namespace) ? haltOf(pool, book) : noNamespace(namespace);
   const { used, available, released } = usage;
   const server = serverAddress(pool, keeper);
   await writePoolStatus(context, object, {
     manager: "berth-ippool",
     fields: { ipv4: { used, available, released }, serverIP: server === undefined ? undefined : formatAddress(server) },
-    verdicts: { Ready: readiness({ pool, halt: haltOf(pool, book), usage, unmet }) },
+    verdicts: { Ready: readiness({ pool, halt, usage, unmet }) },
   });
   // Released addresses become available with nothing but time.
   return released > 0 ? { requeueAfterMs: Math.max(nextReuse(book, pool, now) - now, SETTLE_MS) } : undefined;

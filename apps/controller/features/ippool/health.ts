@@ -12,6 +12,11 @@ export interface Seen {
   unmet: { field: string; problem: Problem }[];
 }
 
+export const noNamespace = (namespace: string): Problem => ({
+  reason: "NamespaceMissing",
+  message: `spec.networkName: the namespace ${namespace}, where the network's IPBlocks go, does not exist. Create it, or make the pool again with another networkName.`,
+});
+
 /** The Ready condition. It stays true through faults that stop no allocation, but names them. */
 export function readiness({ pool, halt, usage, unmet }: Seen): Verdict {
   if (halt) return { ok: false, ...halt };

@@ -42,9 +42,11 @@ const unserved = (reason: string, message: string): Plan => ({
 /** Undefined until the ledger has read the pool's network. `before` is the plan in force. */
 export function planPool(object: IPPool, before: Plan | undefined, sources: Sources): Plan | undefined {
   const { spec } = object;
-  if (sources.noDhcp) return unserved("DHCPDisabled", "The controller runs with --no-dhcp.");
-  if (spec.dhcp === false) return unserved("DHCPDisabled", "spec.dhcp is false.");
-  if (spec.paused) return unserved("Paused", "spec.paused is set.");
+  if (sources.noDhcp)
+    return unserved("DHCPDisabled", "The controller runs with --no-dhcp: addresses are allocated, but not served.");
+  if (spec.dhcp === false)
+    return unserved("DHCPDisabled", "spec.dhcp is false: addresses are allocated, but not served.");
+  if (spec.paused) return unserved("Paused", "spec.paused is set. Remove it to answer DHCP again.");
   const found = sources.ledger.find(object);
   if (!found?.keeper.isCaughtUp) return undefined;
   const { pool, keeper } = found;
@@ -61,7 +63,9 @@ export function planPool(object: IPPool, before: Plan | undefined, sources: Sour
     }
     return unserved(
       "PoolNotReady",
-      pool.invalid ? "See the Ready condition." : "The pool has no serverIP yet: see the Ready condition.",
+      pool.invalid
+        ? "The pool is invalid: see the Ready condition."
+        : "The pool has no serverIP yet: see the Ready condition.",
     );
   }
   if (!spec.interface)

@@ -12,7 +12,11 @@ export interface Member extends Candidate {
 /** The Served condition: true while any node can answer, with the nodes that cannot and other faults named. */
 export function servedVerdict(members: Member[], warnings: Problem[]): Verdict {
   if (members.length === 0)
-    return { ok: false, reason: "NoNodes", message: "No Node matches spec.nodeSelector, or the cluster has none." };
+    return {
+      ok: false,
+      reason: "NoNodes",
+      message: "No Node matches spec.nodeSelector, or the cluster has none. Correct the selector, or label a Node.",
+    };
   const faults = describeFaults(members);
   if (!members.some(({ able }) => able)) {
     const starting = members.some(({ alive, port }) => alive && !port);

@@ -33,7 +33,12 @@ export function claimStatus(
 }
 
 function judge(nics: NicStatus[]): Verdict {
-  if (nics.length === 0) return { ok: false, reason: "NoNics", message: "spec.networkConfigs lists no NIC." };
+  if (nics.length === 0)
+    return {
+      ok: false,
+      reason: "NoNics",
+      message: "spec.networkConfigs lists no NIC. Add one, with its networkName and macAddress.",
+    };
   const pending = nics.filter(({ state }) => state === "Pending");
   if (!pending[0]) return { ok: true, reason: "Allocated", message: "Every NIC has its address." };
   const messages = pending.map(
