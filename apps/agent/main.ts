@@ -1,3 +1,5 @@
+// First, since loading the rest already grows the heap.
+import "./small-heap.js";
 import { flagsOrExit, runDaemon } from "#runtime/daemon";
 import { runAgent } from "./agent.js";
 import { commandLine } from "./flags.js";

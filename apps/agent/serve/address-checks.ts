@@ -1,4 +1,4 @@
-import type { Mac } from "#dhcp/mac";
+import { type Mac, writeMac } from "#dhcp/mac";
 import type { Address } from "#ipam/address";
 import { writeArpProbe } from "#link/arp";
 import { Recent } from "./recent.js";
@@ -8,6 +8,11 @@ import { MAX_WAITING } from "./waiting-room.js";
 /** How long to listen after a probe. An agent that is in touch answers well within it, and so wins. */
 export const LISTEN_MS = 50;
 const EXCHANGE_MS = 10_000;
+/**
+ * Probes go to the group of all IPv4 hosts. dhcpcd takes a broadcast probe for its own address as a rival's claim,
+ * and after two, one from each speaker, it gives the address up.
+ */
+const ALL_HOSTS: Mac = 0x01005e000001;
 
 export interface Check {
   holder: Mac;
@@ -32,7 +37,9 @@ export class AddressChecks {
     const check = { holder, at: now, contested: false };
     this.checks.set(address, check);
     const { socket, macBytes } = this.station;
-    socket.send(writeArpProbe(socket.output, socket.slot, macBytes, address));
+    const length = writeArpProbe(socket.output, socket.slot, macBytes, address);
+    writeMac(socket.output, socket.slot, ALL_HOSTS);
+    socket.send(length);
     return check;
   }
 

@@ -32,7 +32,7 @@ export interface Block {
 export interface BlockSpec {
   network: string;
   cidr: string;
-  entries: Record<string, Omit<Entry, "owner">>;
+  entries: Record<string, Pick<Entry, "mac" | "hostname" | "paused" | "since" | "releasedAt">>;
 }
 
 export const blockKey = (network: string, address: Address): string => keyOf(blockRef(network, blockOf(address)));
