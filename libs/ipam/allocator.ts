@@ -3,7 +3,7 @@ import { sameJson } from "#kube/same";
 import { type Address, blockOf } from "./address.js";
 import { Book, type Line } from "./book.js";
 import { type Demand, isPoolOwned, type Outcome, parseOwner } from "./demand.js";
-import { type Departure, isHeld, isReusable, precedes, released } from "./entry.js";
+import { type Departure, isHeld, isReusable, macKeptUntil, precedes, released } from "./entry.js";
 import { haltOf, missingBlocks, poolAt } from "./network.js";
 import type { Pool, Problem, Reservation } from "./pool.js";
 import { contains } from "./ranges.js";
@@ -72,7 +72,9 @@ export class Allocator {
     const rival = this.rivalForMac(demand, current);
     if (rival) {
       if (demand.role === "reservation" && rival.address === demand.address) return { address: rival.address };
-      return this.situation.inDoubt(rival.entry.owner) ? UNDECIDED : this.yieldMac(demand, current, rival);
+      return isHeld(rival.entry) && this.situation.inDoubt(rival.entry.owner)
+        ? UNDECIDED
+        : this.yieldMac(demand, current, rival);
     }
 
     const wanted = demand.address ?? reservation?.address;
@@ -154,7 +156,9 @@ export class Allocator {
   /** The entry that has the demand's MAC, and had it first. A pool's reservation gives way to the machine's own claim. */
   private rivalForMac(demand: Demand, current: Address | undefined): Line | undefined {
     const { mac, owner, role } = demand;
-    const others = this.heldWithMac(demand);
+    const isAwaited = ({ entry }: Line) => entry.owner !== owner && macKeptUntil(entry) > this.situation.now;
+    const awaited = mac !== undefined && role === "claim" ? this.draft.withMac(mac).filter(isAwaited) : [];
+    const others = [...this.heldWithMac(demand), ...awaited];
     const rival = oldest(role === "claim" ? others.filter(({ entry }) => !isPoolOwned(entry.owner)) : others);
     if (!rival || current === undefined) return rival;
     const entry = this.draft.at(current);

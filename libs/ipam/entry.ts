@@ -19,6 +19,12 @@ export const isReusable = (entry: Entry, now: number): boolean =>
 export type Departure = "machineGone" | "deleted" | "unseen";
 
 const DAY_MS = 86_400_000;
+/** How long the rest of a restore is waited for, where waiting holds up somebody else. */
+export const RESTORE_GRACE_MS = 600_000;
+
+/** Until when the MAC of an owner that went unseen is kept for it. 0 for any other entry. */
+export const macKeptUntil = ({ ownerMissing, releasedAt = "" }: Entry): number =>
+  ownerMissing ? Date.parse(releasedAt) + RESTORE_GRACE_MS : 0;
 
 export function released(entry: Entry, departure: Departure, now: number): Entry {
   const leaseMs = (entry.longestLease ?? 0) * 1000;

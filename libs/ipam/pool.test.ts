@@ -58,12 +58,13 @@ test("a repeated reservation is left out, and harms nothing else", () => {
   });
 });
 
-test("the list of blocks is read within the pool's CIDR, and written as ranges", () => {
-  const listing = (text) => parsePool(object({ cidr: "10.0.0.0/16" }, { annotations: { [BLOCKS_ANNOTATION]: text } }));
-  expect(formatBlockList(listing("10.0.1.0/24, 10.0.0.0/24,10.0.9.0/24,10.7.0.0/24").listedBlocks)).toBe(
-    "10.0.0.0-10.0.1.255,10.0.9.0-10.0.9.255",
-  );
-  expect(listing("nonsense").invalid.message).toContain(BLOCKS_ANNOTATION);
+test("the list of blocks counts only for its own network, and is written as ranges", () => {
+  const listing = (text) => parsePool(object({}, { annotations: { [BLOCKS_ANNOTATION]: text } }));
+  const { listedBlocks } = listing("default/lab: 10.0.1.0/24, 10.0.0.0/24,10.0.9.0/24");
+  expect(formatBlockList("default/lab", listedBlocks)).toBe("default/lab: 10.0.0.0-10.0.1.255,10.0.9.0-10.0.9.255");
+  expect(listing("default/other: 10.0.0.0/24")).toMatchObject({ listedBlocks: [], invalid: undefined });
+  for (const text of ["nonsense", "default/lab: x", "default/lab: 0.0.0.0/0"])
+    expect(listing(text).invalid.message).toContain(BLOCKS_ANNOTATION);
 });
 
 test("of two overlapping pools, the one just widened gives way, even if older", () => {

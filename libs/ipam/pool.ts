@@ -79,10 +79,10 @@ export function parsePool(object: IPPool): Pool {
 
   let listed: Address[] = [];
   try {
-    listed = listedBlocks(object);
+    listed = listedBlocks(object, networkOf(object));
   } catch {
     errors.push(
-      `metadata.annotations[${BLOCKS_ANNOTATION}]: not a list of address ranges; remove it, and it will be written again`,
+      `metadata.annotations[${BLOCKS_ANNOTATION}]: not a network and its address ranges; remove it, and it will be written again`,
     );
   }
 

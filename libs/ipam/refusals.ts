@@ -2,6 +2,7 @@
 import { type Address, formatAddress } from "./address.js";
 import type { Line } from "./book.js";
 import { describeOwner } from "./demand.js";
+import { macKeptUntil } from "./entry.js";
 import type { Pool, Problem } from "./pool.js";
 
 const ANOTHER = "Choose another address.";
@@ -35,7 +36,9 @@ export const paused: Problem = { reason: "Paused", message: "spec.paused is set:
 
 export const macInUse = (mac: string, { entry }: Line): Problem => ({
   reason: "MacInUse",
-  message: `macAddress ${mac} already belongs to ${describeOwner(entry.owner)} on this network. Give one of them another MAC.`,
+  message: entry.ownerMissing
+    ? `macAddress ${mac} belonged to ${describeOwner(entry.owner)}, which a restore may yet bring back. Wait until ${new Date(macKeptUntil(entry)).toISOString()}.`
+    : `macAddress ${mac} already belongs to ${describeOwner(entry.owner)} on this network. Give one of them another MAC.`,
 });
 
 export const offSubnet = (address: Address, pools: Pool[]): Problem => ({

@@ -1,6 +1,6 @@
 import type { Address } from "./address.js";
 import type { Book } from "./book.js";
-import { isHeld, isReusable } from "./entry.js";
+import { isHeld, isReusable, macKeptUntil } from "./entry.js";
 import type { Pool } from "./pool.js";
 import { contains } from "./ranges.js";
 
@@ -16,12 +16,12 @@ export function* supply(pool: Pool, book: Book, draft: Book, now: number): Gener
   for (const { address, entry } of free) if (draft.at(address) === entry) yield address;
 }
 
-/** When the next released address may go to another holder. */
+/** When a released address, or its MAC, next comes free for another holder. */
 export function nextReuse(book: Book, pool: Pool, now: number): number {
   let next = Infinity;
   for (const { entry } of book.lines(pool.subnet)) {
-    if (!isHeld(entry) && !isReusable(entry, now))
-      next = Math.min(next, Date.parse(entry.reusableAt ?? "") || Infinity);
+    if (isHeld(entry)) continue;
+    for (const at of [macKeptUntil(entry), Date.parse(entry.reusableAt ?? "")]) if (at > now) next = Math.min(next, at);
   }
   return next;
 }

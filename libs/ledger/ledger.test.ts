@@ -42,7 +42,10 @@ const listBlocks =
   (list) =>
   ({ store }) => {
     const object = store.objects.pools.get("lab");
-    store.write("pools", { ...object, metadata: { ...object.metadata, annotations: { [BLOCKS_ANNOTATION]: list } } });
+    store.write("pools", {
+      ...object,
+      metadata: { ...object.metadata, annotations: { [BLOCKS_ANNOTATION]: `${NETWORK}: ${list}` } },
+    });
   };
 const whileDown =
   (...steps) =>
@@ -171,8 +174,26 @@ test.each([
   ["leaves a MAC with its first holder", [pool(), claim("b", 1), claim("a", 1)], { a: "MacInUse", b: "10" }, { 10: 1 }],
   ["frees nothing when the second goes", [pool(), claim("a", 1), claim("b", 1), remove("b")], { a: "10" }, { 10: 1 }],
   [
-    "gives a restored first holder its MAC back",
+    "keeps a MAC for a holder that a restore may bring back",
     [pool(), claim("a", 1), whileDown(remove("a")), claim("b", 1), claim("a", 1)],
+    { a: "10", b: "MacInUse" },
+    { 10: 1 },
+  ],
+  [
+    "but only for ten minutes",
+    [pool(), claim("a", 1), whileDown(remove("a")), claim("b", 1), wait(HOUR / 6)],
+    { b: "11" },
+    { 11: 1 },
+  ],
+  [
+    "waits for the blocks of a pool that is not back yet",
+    [pool(), listBlocks("10.0.1.0/24"), claim("a", 1)],
+    { a: "PoolNotReady" },
+    {},
+  ],
+  [
+    "gives a first holder that is restored later its MAC back",
+    [pool(), claim("a", 1), whileDown(remove("a")), claim("b", 1), wait(HOUR), claim("a", 1)],
     { a: "10", b: "11 MacInUse" },
     { 10: 1 },
   ],

@@ -34,7 +34,7 @@ export class Ledger {
   private readonly holders = new Map<string, Holder>();
   private readonly sources = new Map<string, { kind: Kind; onOutcome(key: string): void }>();
   private readonly poolObjects = new Map<string, Map<string, IPPool>>();
-  private readonly networkListeners: ((network: string) => void)[] = [];
+  private readonly poolListeners: ((key: string, keeper: Keeper) => void)[] = [];
 
   constructor(private readonly surroundings: Surroundings) {
     this.track(IPPool, () => {});
@@ -78,8 +78,8 @@ export class Ledger {
   }
 
   /** Calls `listener` with each pool's key after every pass over its network. */
-  onPoolReviewed(listener: (key: string) => void): void {
-    this.networkListeners.push((network) => this.keepers.get(network)?.pools.forEach(({ key }) => listener(key)));
+  onPoolReviewed(listener: (key: string, keeper: Keeper) => void): void {
+    this.poolListeners.push(listener);
   }
 
   poolChanged(key: string, now: IPPool | undefined, before: IPPool | undefined): void {
@@ -111,7 +111,7 @@ export class Ledger {
       return await keeper.pass();
     } finally {
       if (keeper.isEmpty) this.keepers.delete(network);
-      for (const listener of this.networkListeners) listener(network);
+      for (const listener of this.poolListeners) for (const { key } of keeper.pools) listener(key, keeper);
     }
   }
 

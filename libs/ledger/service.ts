@@ -1,9 +1,7 @@
 import { IPBlock, IPPool } from "#api/kinds";
 import { BLOCKS_ANNOTATION, blockRef } from "#api/names";
-import { type Address, blockOf, toAddress } from "#ipam/address";
+import { blockOf, toAddress } from "#ipam/address";
 import { formatBlockList } from "#ipam/block-list";
-import type { Book } from "#ipam/book";
-import type { Pool } from "#ipam/pool";
 import { Namespace } from "#kube/kinds";
 import { keyOf } from "#kube/object";
 import { sameJson } from "#kube/same";
@@ -11,6 +9,9 @@ import { matches } from "#kube/selector";
 import type { Context, Service } from "#runtime/feature";
 import { Ledger } from "./ledger.js";
 import { apiStore } from "./store.js";
+
+/** A new block is listed on every pool of its network, so the more pools, the longer they gather blocks. */
+const LISTING_GAP_MS = 20;
 
 /** The ledger on a real API server, shared by every feature that gives out addresses. */
 export const ledgerService: Service<Ledger> = {
@@ -46,27 +47,21 @@ export const ledgerService: Service<Ledger> = {
     });
 
     const listings = context.queue((key) => listBlocks(key, ledger, context), "ledger-listing");
-    ledger.onPoolReviewed((key) => listings.add(key));
+    ledger.onPoolReviewed((key, { pools }) => listings.addAfter(key, (pools.length - 1) * LISTING_GAP_MS));
     context.dump(() => [...context.cache(IPBlock).values()].map(({ spec }) => spec));
     return ledger;
   },
 };
-
-function unlistedBlocks({ subnet, listedBlocks }: Pool, book: Book): Address[] {
-  const listed = new Set(listedBlocks);
-  return [...book.blocks.keys()].filter(
-    (base) => base >= blockOf(subnet.first) && base <= subnet.last && !listed.has(base),
-  );
-}
 
 /** The list only grows, so a pool restored ahead of its blocks knows to wait for them. */
 async function listBlocks(key: string, ledger: Ledger, context: Context): Promise<void> {
   const object = context.cache(IPPool).get(key);
   const found = object && ledger.find(object);
   if (!found || found.pool.invalid) return;
-  const unlisted = unlistedBlocks(found.pool, found.keeper.replica.book);
-  if (unlisted.length === 0) return;
-  const annotations = { [BLOCKS_ANNOTATION]: formatBlockList([...found.pool.listedBlocks, ...unlisted]) };
+  const { network, listedBlocks } = found.pool;
+  const all = new Set([...listedBlocks, ...found.keeper.replica.book.blocks.keys()]);
+  if (all.size === listedBlocks.length) return;
+  const annotations = { [BLOCKS_ANNOTATION]: formatBlockList(network, [...all]) };
   await context.client.patch(IPPool, object.metadata, {
     metadata: { resourceVersion: object.metadata.resourceVersion, annotations },
   });

@@ -197,8 +197,7 @@ test("a backup without status or UIDs, restored in every order under a running c
       }
       await eventually(async () => expect(await holdings(net), order.map(({ kind }) => kind).join()).toEqual(before));
       expect(Object.keys(before.ledger)).not.toContain((await net.addresses("newcomer"))[0]);
-      // Restored ahead of the MAC's first holder, the twin may have been given an address, but it is not served.
-      await net.addresses("f-twin", "MacInUse");
+      expect(await net.addresses("f-twin", "MacInUse")).toEqual([undefined]);
       await eventually(async () =>
         expect(Object.values(await net.entries()).filter((entry) => entry.mac === mac(1))).toHaveLength(1),
       );
