@@ -70,7 +70,7 @@ spec:
                       message: "networkName is immutable: make a new pool for another network"
                   description: The network that claims name, as namespace/name. A bare name is in the pool's namespace.
                 interface:
-                  description: The bridge or interface on each node that carries the network.
+                  description: "The bridge or interface on each node that carries the network. Default: that of the NetworkAttachmentDefinition that networkName names."
                   type: string
                   maxLength: 64
                   x-kubernetes-validations:

@@ -170,7 +170,9 @@ export const ipPool = z
           "interface must be a Linux interface name: at most 15 characters, without spaces, / or :",
         )
           .optional()
-          .describe("The bridge or interface on each node that carries the network."),
+          .describe(
+            "The bridge or interface on each node that carries the network. Default: that of the NetworkAttachmentDefinition that networkName names.",
+          ),
         vlan: z.int().min(0).max(4094).optional().describe("The VLAN on that bridge. Default, also for 0: untagged."),
         nodeSelector: labelSelector.optional().describe("The nodes that may serve the pool. Default: all."),
         allowedNamespaces: labelSelector

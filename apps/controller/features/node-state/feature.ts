@@ -9,7 +9,7 @@ import { type Context, defineFeature, type Watch } from "#runtime/feature";
 import { switchFlag } from "#runtime/flags";
 import { Liveness } from "./liveness.js";
 import { agentUp } from "./metrics.js";
-import { nodesAffected, type Plan, planPool, plansInForce, poolsFor } from "./planner.js";
+import { Attachment, nodesAffected, type Plan, planPool, plansInForce, poolsFor } from "./planner.js";
 import { TimeServers } from "./time-servers.js";
 
 const AgentLease: Watch<Lease> = { ...Lease, local: true, labelSelector: AGENT_LEASE_LABEL };
@@ -22,7 +22,7 @@ export const nodeState = defineFeature({
   workers: 8,
   flags: { noDhcp: switchFlag("Allocate addresses, but have no agent answer DHCP") },
   services: [ledgerService],
-  watches: [IPPool, Node, NodeState, AgentLease],
+  watches: [IPPool, Node, NodeState, AgentLease, Attachment],
   permissions: [POOL_STATUS, { kind: NodeState, verbs: ["create", "patch", "delete"] }],
   start(context, { noDhcp }) {
     const ledger = context.use(ledgerService);
@@ -56,6 +56,9 @@ export const nodeState = defineFeature({
     for (const key of plans.keys()) pools.add(key);
     context.on(IPPool, (key) => pools.add(key));
     ledger.onPoolReviewed((key) => pools.addAfter(key, plans.get(key)?.settings ? 1000 : 0));
+    context.on(Attachment, (network) => {
+      for (const { key } of ledger.keepers.get(network)?.pools ?? []) pools.add(key);
+    });
     context.on(AgentLease, (key, now, before) => liveness.observe(parseKey(key).name, now, !before));
     context.on(Node, (name, now, before) => {
       if (now && before && sameJson(now.metadata.labels, before.metadata.labels)) return;

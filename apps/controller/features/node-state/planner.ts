@@ -1,5 +1,5 @@
 import { type IPPool, NodeState, type ServedPool } from "#api/kinds";
-import type { Problem } from "#ipam/pool";
+import type { Pool, Problem } from "#ipam/pool";
 import type { Verdict } from "#kube/conditions";
 import { Node } from "#kube/kinds";
 import { keyOf } from "#kube/object";
@@ -7,7 +7,8 @@ import { sameJson } from "#kube/same";
 import { matches } from "#kube/selector";
 import type { Ledger } from "#ledger/ledger";
 import { serverAddress } from "#ledger/pool-demands";
-import type { Context } from "#runtime/feature";
+import { NetworkAttachmentDefinition, type Resolution, segmentOf } from "#multus/attachment";
+import type { Context, Watch } from "#runtime/feature";
 import type { Liveness } from "./liveness.js";
 import { type Member, servedVerdict } from "./served.js";
 import { type Settings, settingsOf } from "./settings.js";
@@ -30,6 +31,8 @@ export interface Sources {
   timeServers: TimeServers;
   noDhcp: boolean;
 }
+
+export const Attachment: Watch<NetworkAttachmentDefinition> = { ...NetworkAttachmentDefinition, optional: true };
 
 const ZONE_LABEL = "topology.kubernetes.io/zone";
 
@@ -68,16 +71,12 @@ export function planPool(object: IPPool, before: Plan | undefined, sources: Sour
         : "The pool has no serverIP yet: see the Ready condition.",
     );
   }
-  if (!spec.interface)
-    return unserved("NoInterface", "Set spec.interface to the bridge or interface that carries the network.");
+  const { segment, problem } = findSegment(pool, before, sources.context);
+  if (!segment) return unserved(problem.reason, problem.message);
 
   const ntp = sources.timeServers.addressesFor(spec.ipv4Config.ntp ?? [], before?.settings?.ntp);
-  const { settings, warnings } = settingsOf(
-    pool,
-    { interface: spec.interface, vlan: spec.vlan || undefined },
-    server,
-    ntp.addresses,
-  );
+  const { settings, warnings } = settingsOf(pool, segment, server, ntp.addresses);
+  if (problem) warnings.unshift(problem);
   if (ntp.unresolved.length > 0) {
     warnings.push({
       reason: "NTPUnresolved",
@@ -85,6 +84,13 @@ export function planPool(object: IPPool, before: Plan | undefined, sources: Sour
     });
   }
   return { ...assign(object, settings, before, warnings, sources), recheckMs: ntp.recheckMs };
+}
+
+/** Running VMs stay plugged in when their attachment is deleted, so they go on being served there. */
+function findSegment({ spec, network }: Pool, before: Plan | undefined, context: Context): Resolution {
+  const found = segmentOf(spec, network, context.cache(Attachment).get(network));
+  if (found.problem?.reason !== "AttachmentMissing" || !before?.settings) return found;
+  return { ...found, segment: { interface: before.settings.interface, vlan: before.settings.vlan } };
 }
 
 function assign(

@@ -3,10 +3,10 @@ import { encodeOption } from "#dhcp/custom-options";
 import { type Address, formatAddress } from "#ipam/address";
 import type { Pool, Problem } from "#ipam/pool";
 import { parseCIDR } from "#ipam/ranges";
+import type { Segment } from "#multus/attachment";
 
 /** What every node that serves a pool is told alike. */
 export type Settings = Omit<ServedPool, "role">;
-export type Segment = Pick<ServedPool, "interface" | "vlan">;
 
 /** A pool with its defaults applied. An option that cannot be encoded is left out, and named. */
 export function settingsOf(
