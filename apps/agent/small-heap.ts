@@ -4,3 +4,5 @@ import { setFlagsFromString } from "node:v8";
 // load, for no gain in speed.
 setFlagsFromString("--semi-space-growth-factor=1");
 setFlagsFromString("--optimize-for-size");
+// Optimizing undici's WebAssembly parser takes as much again, for a few requests a minute.
+setFlagsFromString("--liftoff-only");
