@@ -70,7 +70,6 @@ test("a flood from one guest costs no memory, log lines or API writes, and keeps
   await endure(60_000);
   const before = site.members.map(residentMiB);
   await endure(140_000);
-  console.log(before, site.members.map(residentMiB), performance.now() - began);
   site.members.forEach((member, index) => expect(residentMiB(member) - before[index]!).toBeLessThan(8));
 
   expect((await getLease(known.guest)).address).toBe(known.address);

@@ -88,39 +88,43 @@ test("a pool that covers the route to the API server is served, and no host's ro
   expect(await node.run("ss", "-Htn", "state", "established")).toContain(`${service}:443`);
 });
 
-test("with the ARP speaker dead and the API server down, leases and unicast renewals take one try", async () => {
+test("with the ARP speaker dead and the API server down, a lease takes one try, and unicast renewals succeed", async () => {
   const site = await Site.open(cluster, 3);
   const { primary, secondary, standbys } = await site.roles();
   const { node } = standbys[0]!;
-  const [tap, running, booting] = await Promise.all([site.tap(), site.addMachine(node), site.addMachine(node)]);
-  // Not udhcpc, which now and then misses a quick answer to its renewal and asks again.
-  const client = startClient(running.guest, "dhcpcd");
-  await client.renew();
-  const serverMac = () => running.guest.ip(`neighbour show ${site.serverIP}`);
-  expect(await serverMac()).toContain(primary.port);
+  const [running, booting] = await Promise.all([site.addMachine(node), site.addMachine(node)]);
+  // dhcpcd keeps to unicast until T2, where udhcpc would soon broadcast.
+  const veteran = startClient(running.guest, "dhcpcd");
+  await veteran.renew();
 
   await cluster.api.stop();
   await primary.node.powerOff();
   await expect.poll(() => isInTouch(secondary)).toBe(false);
 
-  const wire = Wire.open(booting.guest);
-  expect((await getLease(booting.guest)).address).toBe(booting.address);
-  expect(requestsOf(tap, booting.guest.mac)).toEqual(["DISCOVER", "REQUEST"]);
-  expect(wire.replies.map(({ type, from }) => [type, from.mac])).toEqual([
-    ["OFFER", secondary.port],
-    ["ACK", secondary.port],
-  ]);
+  async function bootAndRenew({ guest, address }: typeof booting) {
+    const [sent, received] = [sentBy(guest), Wire.open(guest)];
+    const client = startClient(guest, "dhcpcd");
+    expect((await client.bound()).address).toBe(address);
+    expect(requestsOf(sent, guest.mac)).toEqual(["DISCOVER", "REQUEST"]);
+    expect(sendersOf(received, guest.mac, "OFFER")).toEqual([secondary.port]);
+    expect(sendersOf(received, guest.mac, "ACK")).toEqual([secondary.port]);
+    // A survivor answers ARP on the kernel's retry, which the client does not notice.
+    expect(await client.renew()).toMatchObject({ event: "RENEW", address });
+    expect(requestsOf(sent, guest.mac)).toEqual(["DISCOVER", "REQUEST", "REQUEST"]);
+  }
 
-  // The guest still sends to the dead port's MAC, which the switch now floods.
-  const [sent, renewals] = [sentBy(running.guest), Wire.open(running.guest)];
-  expect(await client.renew()).toMatchObject({ event: "RENEW", address: running.address });
-  expect(sendersOf(renewals, running.guest.mac, "ACK")).toEqual([secondary.port]);
-  expect(requestsOf(sent, running.guest.mac)).toEqual(["REQUEST"]);
-  expect(macText(sent.frames.find((frame) => !isArp(frame, 0, frame.length))!)).toBe(primary.port);
+  // Bridges do not flood a MAC that they have learnt, so frames for the dead port are lost until the guest asks anew.
+  async function renewWithDeadPortCached({ guest, address }: typeof running) {
+    // As the entry would be by T1.
+    await guest.ip(`neighbour change ${site.serverIP} lladdr ${primary.port} dev eth0 nud stale`);
+    const sent = sentBy(guest);
+    expect(await veteran.renew({ timeoutMs: 60_000 })).toMatchObject({ event: "RENEW", address });
+    const targets = sent.frames.filter((frame) => !isArp(frame, 0, frame.length)).map((frame) => macText(frame));
+    expect(targets[0]).toBe(primary.port);
+    expect([secondary.port, standbys[0]!.port]).toContain(targets.at(-1));
+  }
 
-  // With nothing cached it must find the server by ARP, which a survivor answers on the kernel's retry.
-  await running.guest.ip("neighbour flush dev eth0");
-  expect(await client.renew()).toMatchObject({ event: "RENEW", address: running.address });
-  expect(await serverMac()).toMatch(new RegExp(`${secondary.port}|${standbys[0]!.port}`));
-  expect(requestsOf(sent, running.guest.mac)).toEqual(["REQUEST", "REQUEST"]);
+  // In this order, since a stand-by's broadcast answer to one guest's ARP would also mend the other's cache.
+  await renewWithDeadPortCached(running);
+  await bootAndRenew(booting);
 });
