@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { aborted, type Daemon } from "#runtime/daemon";
 import type { AgentOptions } from "./flags.js";
 import { Heartbeat } from "./heartbeat.js";
+import { reportIdentity } from "./identity/report.js";
 import { OwnState } from "./own-state.js";
 import { Server } from "./serve/server.js";
 import { StateFolder } from "./state-folder.js";
@@ -12,7 +13,8 @@ const FLUSH_MS = 2000;
 /** Guests send renewals to this port until they have heard the next ARP speaker announce itself. */
 const LINGER_MS = 500;
 
-export async function runAgent(daemon: Daemon, { nodeName: node, stateDir }: AgentOptions): Promise<void> {
+export async function runAgent(daemon: Daemon, options: AgentOptions): Promise<void> {
+  const { nodeName: node, stateDir } = options;
   const { log, health, signal } = daemon;
   // The watches outlast the daemon's signal, since a stopping agent serves on until it is relieved.
   const end = new AbortController();
@@ -25,6 +27,7 @@ export async function runAgent(daemon: Daemon, { nodeName: node, stateDir }: Age
     return problems.length > 0 ? problems : heartbeat.problems();
   });
   void own.run();
+  void reportIdentity(own, options, log, signal);
 
   // The Lease tells the controller that this node can speak, so it waits until that is true.
   await server.until(() => server.inTouch, signal);

@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
+import { checkTemplate } from "#identity/template";
 import { daemonFlags } from "#runtime/daemon";
-import { type Flag, presetFlag, type Values } from "#runtime/flags";
+import { type Flag, optionalFlag, presetFlag, type Values } from "#runtime/flags";
 
 const nodeName: Flag<string> = {
   value: "name",
@@ -16,6 +17,12 @@ const nodeName: Flag<string> = {
 const flags = {
   nodeName,
   stateDir: presetFlag("folder", "Where to keep what is needed to serve with no API server", "/var/lib/berth"),
+  hostRoot: presetFlag("folder", "Where the host's /etc/machine-id and /run/cloud-init are mounted", "/"),
+  providerIdTemplate: optionalFlag(
+    "template",
+    "This Node's provider ID, such as metal://rack1/{nodeName}. Also takes {systemUUID}, {serial} and {machineID}",
+    checkTemplate,
+  ),
   ...daemonFlags(9471),
 };
 

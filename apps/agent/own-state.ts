@@ -7,6 +7,17 @@ import type { Daemon } from "#runtime/daemon";
 
 type Status = NonNullable<NodeState["status"]>;
 
+const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** The merge patch that turns `before` into `value`: it must name each key that is to go. */
+function replacing(before: unknown, value: unknown): unknown {
+  if (!isRecord(before) || !isRecord(value)) return value ?? null;
+  return Object.fromEntries(
+    Object.keys({ ...before, ...value }).map((key) => [key, replacing(before[key], value[key])]),
+  );
+}
+
 /** This node's NodeState. Each duty reads its orders here and reports its own fields of the status. */
 export class OwnState {
   readonly informer: Informer<NodeState>;
@@ -64,7 +75,9 @@ export class OwnState {
       ([field, value]) => !sameJson(value, object.status?.[field as keyof Status]),
     );
     if (stale.length === 0) return;
-    const status = Object.fromEntries(stale.map(([field, value]) => [field, value ?? null]));
+    const status = Object.fromEntries(
+      stale.map(([field, value]) => [field, replacing(object.status?.[field as keyof Status], value)]),
+    );
     await this.daemon.client.patch(NodeState, { name: this.node }, { status }, { subresource: "status" });
   }
 

@@ -30,6 +30,17 @@ spec:
         - name: Problem
           type: string
           jsonPath: .status.segments[?(@.ready==false)].reason
+        - name: Provider-ID
+          type: string
+          jsonPath: .status.conditions[?(@.type=="ProviderID")].reason
+        - name: Reported-ID
+          type: string
+          jsonPath: .status.providerID.value
+          priority: 1
+        - name: Source
+          type: string
+          jsonPath: .status.providerID.source
+          priority: 1
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -174,6 +185,101 @@ spec:
                     required:
                       - interface
                       - ready
+                identity:
+                  description: What the host says of itself.
+                  type: object
+                  properties:
+                    systemUUID:
+                      description: The firmware's UUID, in lower case.
+                      type: string
+                      maxLength: 256
+                    machineID:
+                      description: The content of /etc/machine-id.
+                      type: string
+                      maxLength: 256
+                    vendor:
+                      description: The machine's maker, from the firmware.
+                      type: string
+                      maxLength: 256
+                    product:
+                      description: Its model.
+                      type: string
+                      maxLength: 256
+                    serial:
+                      description: Its serial number.
+                      type: string
+                      maxLength: 256
+                    macAddresses:
+                      description: The MACs of the host's own NICs.
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 45
+                    addresses:
+                      description: The first IPv4 address of each NIC, and of each bond, bridge or VLAN above one.
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 45
+                providerID:
+                  description: The provider ID that the agent proposes for its Node.
+                  type: object
+                  properties:
+                    value:
+                      description: The ID.
+                      type: string
+                      maxLength: 512
+                    source:
+                      description: Where it comes from, or should have.
+                      type: string
+                      enum:
+                        - Template
+                        - CloudInit
+                        - DMI
+                    problem:
+                      description: Why there is no ID, and what to do.
+                      type: string
+                      maxLength: 1024
+                conditions:
+                  description: "ProviderID: the verdict on that ID. Written by the controller."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, as one word.
+                      message:
+                        type: string
+                        description: The cause and what to do about it.
+                      observedGeneration:
+                        description: The metadata.generation that this was computed from.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
           required:
             - spec
           description: All that passes between the controller and the agent of one Node, whose name it has.

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { CustomResourceDefinition } from "#kube/kinds";
 import type { Kind } from "#kube/object";
 import { GROUP, IPBlock, IPPool, NodeState, VERSION, VirtualMachineNetworkConfig } from "./kinds.js";
+import { PROVIDER_ID_CONDITION } from "./names.js";
 import { ipBlock } from "./schemas/ipblock.js";
 import { ipPool } from "./schemas/ippool.js";
 import { nodeState } from "./schemas/nodestate.js";
@@ -74,6 +75,9 @@ export function crds(): CustomResourceDefinition[] {
       column("Pool", ".spec.pools[0].name"),
       column("Role", ".spec.pools[0].role"),
       column("Problem", ".status.segments[?(@.ready==false)].reason"),
+      column("Provider-ID", conditionPath(PROVIDER_ID_CONDITION, "reason")),
+      wide("Reported-ID", ".status.providerID.value"),
+      wide("Source", ".status.providerID.source"),
     ]),
   ];
 }

@@ -1,6 +1,6 @@
 // Only types come from the schemas, which keeps zod out of the agent.
 import type { z } from "zod";
-import type { Kind, KubeObject } from "#kube/object";
+import { type Kind, type KubeObject, pickKeys } from "#kube/object";
 import type { ipBlock } from "./schemas/ipblock.js";
 import type { ipPool } from "./schemas/ippool.js";
 import type { nodeState } from "./schemas/nodestate.js";
@@ -26,11 +26,20 @@ export const VirtualMachineNetworkConfig: Kind<VirtualMachineNetworkConfig> = {
   plural: "virtualmachinenetworkconfigs",
   namespaced: true,
   trim: ({
-    metadata: { name, namespace, uid, resourceVersion, generation, creationTimestamp, labels },
+    metadata: { name, namespace, uid, resourceVersion, generation, creationTimestamp, labels, annotations },
     spec,
     status,
   }) => ({
-    metadata: { name, namespace, uid, resourceVersion, generation, creationTimestamp, labels },
+    metadata: {
+      name,
+      namespace,
+      uid,
+      resourceVersion,
+      generation,
+      creationTimestamp,
+      labels,
+      annotations: pickKeys(annotations, (key) => key.startsWith(GROUP)),
+    },
     spec,
     status,
   }),
@@ -43,4 +52,6 @@ export const IPBlock: Kind<IPBlock> = { apiVersion, kind: "IPBlock", plural: "ip
 export type NodeState = KubeObject & z.infer<typeof nodeState>;
 export type ServedPool = Item<NodeState["spec"]["pools"]>;
 export type SegmentStatus = Item<NonNullable<NodeState["status"]>["segments"]>;
+export type HostIdentity = NonNullable<NonNullable<NodeState["status"]>["identity"]>;
+export type ProviderIDSource = NonNullable<NonNullable<NonNullable<NodeState["status"]>["providerID"]>["source"]>;
 export const NodeState: Kind<NodeState> = { apiVersion, kind: "NodeState", plural: "nodestates", namespaced: false };

@@ -27,3 +27,10 @@ export function blockRef(network: string, base: Address): Ref {
 
 /** An agent's Lease has its node's name, in berth's namespace. A prefix would stop a long name from fitting. */
 export const agentLeaseRef = (node: string, namespace: string): Ref => ({ namespace, name: node });
+
+/** The NodeState condition with the controller's verdict on the node's provider ID. */
+export const PROVIDER_ID_CONDITION = "ProviderID";
+export const MAX_PROVIDER_ID = 512;
+/** Limits on each text and each list in a NodeState's `status.identity`. */
+export const MAX_IDENTITY_TEXT = 256;
+export const MAX_INTERFACES = 32;

@@ -3,6 +3,7 @@ import type { Kind, KubeObject } from "./object.js";
 
 export interface Node extends KubeObject {
   spec?: Pick<V1NodeSpec, "providerID" | "taints">;
+  status?: { nodeInfo?: { systemUUID?: string } };
 }
 
 export const Node: Kind<Node> = {
@@ -10,9 +11,10 @@ export const Node: Kind<Node> = {
   kind: "Node",
   plural: "nodes",
   namespaced: false,
-  trim: ({ metadata: { name, uid, resourceVersion, labels }, spec }) => ({
+  trim: ({ metadata: { name, uid, resourceVersion, labels }, spec, status }) => ({
     metadata: { name, uid, resourceVersion, labels },
     spec: { providerID: spec?.providerID, taints: spec?.taints },
+    status: { nodeInfo: { systemUUID: status?.nodeInfo?.systemUUID } },
   }),
 };
 

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { MAX_IDENTITY_TEXT, MAX_INTERFACES, MAX_PROVIDER_ID } from "../names.js";
+import { conditions } from "./fields.js";
 
 const addresses = z.array(z.string()).optional();
 
@@ -44,6 +46,25 @@ const segmentStatus = z.object({
   message: z.string().max(1024).optional().describe("Why the port does not work, and what to do."),
 });
 
+const hostText = z.string().max(MAX_IDENTITY_TEXT).optional();
+const hostList = z.array(z.string().max(45)).max(MAX_INTERFACES).optional();
+
+const identity = z.object({
+  systemUUID: hostText.describe("The firmware's UUID, in lower case."),
+  machineID: hostText.describe("The content of /etc/machine-id."),
+  vendor: hostText.describe("The machine's maker, from the firmware."),
+  product: hostText.describe("Its model."),
+  serial: hostText.describe("Its serial number."),
+  macAddresses: hostList.describe("The MACs of the host's own NICs."),
+  addresses: hostList.describe("The first IPv4 address of each NIC, and of each bond, bridge or VLAN above one."),
+});
+
+const providerID = z.object({
+  value: z.string().max(MAX_PROVIDER_ID).optional().describe("The ID."),
+  source: z.enum(["Template", "CloudInit", "DMI"]).optional().describe("Where it comes from, or should have."),
+  problem: z.string().max(1024).optional().describe("Why there is no ID, and what to do."),
+});
+
 export const nodeState = z
   .object({
     spec: z
@@ -56,6 +77,9 @@ export const nodeState = z
           .max(4096)
           .optional()
           .describe("One item for each interface and VLAN in the spec."),
+        identity: identity.optional().describe("What the host says of itself."),
+        providerID: providerID.optional().describe("The provider ID that the agent proposes for its Node."),
+        conditions: conditions.optional().describe("ProviderID: the verdict on that ID. Written by the controller."),
       })
       .optional()
       .describe("What the node found. Written by its agent."),
