@@ -20,8 +20,8 @@ export async function runAgent(daemon: Daemon, options: AgentOptions): Promise<v
   const end = new AbortController();
   const folder = new StateFolder(stateDir, node, log);
   const own = new OwnState(daemon, node, end.signal);
-  const server = new Server({ daemon, node, own, folder, signal: end.signal });
-  const heartbeat = new Heartbeat(daemon, node);
+  const server = new Server({ daemon, node, own, folder, scope: options, signal: end.signal });
+  const heartbeat = new Heartbeat(daemon, node, (answered) => own.setReachable(answered));
   health.notReadyWhile(() => {
     const problems = server.problems();
     return problems.length > 0 ? problems : heartbeat.problems();

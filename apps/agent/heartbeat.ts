@@ -1,6 +1,6 @@
 import { AGENT_LEASE_LABEL, AGENT_LEASE_SECONDS, agentLeaseRef } from "#api/names";
 import { backoffMs, pause } from "#kube/backoff";
-import { messageOf } from "#kube/errors";
+import { ApiError, messageOf } from "#kube/errors";
 import { Lease, microTime } from "#kube/kinds";
 import type { Daemon } from "#runtime/daemon";
 
@@ -16,6 +16,8 @@ export class Heartbeat {
   constructor(
     private readonly daemon: Daemon,
     private readonly node: string,
+    /** Told after each renewal whether the API server answered at all. */
+    private readonly onContact: (answered: boolean) => void,
   ) {}
 
   problems(): string[] {
@@ -30,7 +32,9 @@ export class Heartbeat {
         await this.write(this.node);
         this.trouble = undefined;
         failures = 0;
+        this.onContact(true);
       } catch (error) {
+        this.onContact(error instanceof ApiError);
         this.trouble = messageOf(error);
         if (failures++ === 0) this.daemon.log.warn({ cause: this.trouble }, "cannot renew the Lease; retrying");
       }

@@ -25,6 +25,7 @@ export class OwnState {
   private readonly writes: WorkQueue;
   private status: Status = {};
   private failing = false;
+  private reachable = true;
 
   constructor(
     private readonly daemon: Daemon,
@@ -44,8 +45,20 @@ export class OwnState {
     return this.informer.hasSynced ? (this.informer.get(this.node)?.spec ?? {}) : undefined;
   }
 
+  /** The status as the API server has it, which after a restart is the last run's. */
+  get written(): Status | undefined {
+    return this.informer.get(this.node)?.status;
+  }
+
   get isWatched(): boolean {
-    return this.informer.health.state === "watching";
+    return this.reachable && this.informer.health.state === "watching";
+  }
+
+  /** A request that goes unanswered shows a partition well before a quiet watch times out. */
+  setReachable(reachable: boolean): void {
+    if (reachable === this.reachable) return;
+    this.reachable = reachable;
+    this.changed();
   }
 
   /** Calls `listener` after the object or the health of its watch has changed. */

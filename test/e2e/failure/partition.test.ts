@@ -1,4 +1,4 @@
-// These wait out the real Lease and the real watch timeout, so they run side by side, each on a site of its own.
+// These wait out the real Lease, so they run side by side, each on a site of its own.
 import { beforeEach, expect, test } from "vitest";
 import { AGENT_LEASE_SECONDS } from "#api/names";
 import { eventually } from "#sandbox/eventually";
@@ -9,7 +9,6 @@ import { needs } from "../../harness/needs.js";
 import { answered, dropped, isInTouch, type Member, requestsOf, Site, sendersOf } from "../../harness/site.js";
 
 const LEASE_RUNS_OUT = { timeoutMs: AGENT_LEASE_SECONDS * 2000, intervalMs: 250 };
-const WATCH_TIMES_OUT = { timeoutMs: 90_000, intervalMs: 250 };
 
 const cluster = await useCluster();
 await cluster.startController();
@@ -61,12 +60,8 @@ test.concurrent.for(["cutManagement", "blackHoleManagement"] as const)(
     await site.claim("renumbered", { macAddress: renumbered, ipAddress: reboot.requested }, [fresh]);
     await early.newHolderBoots();
     expect(await early.oldHolderAsks(fresh, "UnknownMac")).toBe("UnknownMac");
-    // A known limit: until it notices, it trusts what it has.
-    expect(await early.oldHolderAsks(stale, "AddressInUse")).toBe(`OFFER ${early.address}`);
-    expect(await outcome(stale, tap, reboot, "OutOfTouch")).toBe("NAK");
-    expect(await isInTouch(stale)).toBe(true);
 
-    await eventually(async () => !(await isInTouch(stale)), WATCH_TIMES_OUT);
+    await eventually(async () => !(await isInTouch(stale)), LEASE_RUNS_OUT);
     const naks = await answered(stale, "NAK");
     expect(await early.oldHolderAsks(stale, "AddressInUse")).toBe("AddressInUse");
     expect(await outcome(stale, tap, reboot, "OutOfTouch")).toBe("OutOfTouch");
