@@ -243,6 +243,26 @@ spec:
                             x-kubernetes-validations:
                               - rule: self.matches(r'^((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}( *- *(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}|/(3[0-2]|[12]?[0-9]))?)$')
                                 message: pool.exclude takes addresses (10.20.0.5), ranges (10.20.0.5-10.20.0.9) and CIDRs (10.20.0.8/29)
+                    start:
+                      description: "Do not set: start belongs inside pool, so indent it."
+                      x-kubernetes-validations:
+                        - rule: "false"
+                          message: start belongs inside pool, so indent it
+                      type: string
+                    end:
+                      description: "Do not set: end belongs inside pool, so indent it."
+                      x-kubernetes-validations:
+                        - rule: "false"
+                          message: end belongs inside pool, so indent it
+                      type: string
+                    exclude:
+                      description: "Do not set: exclude belongs inside pool, so indent it."
+                      x-kubernetes-validations:
+                        - rule: "false"
+                          message: exclude belongs inside pool, so indent it
+                      type: array
+                      items:
+                        type: string
                     dns:
                       description: Name servers (option 6).
                       maxItems: 16

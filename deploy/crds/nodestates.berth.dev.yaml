@@ -65,7 +65,7 @@ spec:
                         description: Its network, as namespace/name.
                       interface:
                         type: string
-                        description: The host's bridge or interface.
+                        description: The host's bridge or interface. Empty for the agent's --nic.
                       vlan:
                         description: The VLAN on that bridge.
                         type: integer
@@ -147,6 +147,40 @@ spec:
                       - cidr
                       - serverIP
                       - leaseTime
+                probes:
+                  description: What to probe, for each pool that the node is a speaker of.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      pool:
+                        type: string
+                        description: The IPPool, as namespace/name.
+                      ranges:
+                        description: What the pool gives out. A machine that uses a free address in here is a squatter.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            start:
+                              type: string
+                              description: First address.
+                            end:
+                              type: string
+                              description: Last address.
+                          required:
+                            - start
+                            - end
+                      next:
+                        description: The next addresses due, to probe.
+                        type: array
+                        items:
+                          type: string
+                      partnered:
+                        description: Whether a second speaker is up, and so should be heard.
+                        type: boolean
+                    required:
+                      - pool
               description: What the node should do. Written by the controller.
             status:
               description: What the node found. Written by its agent.
@@ -161,7 +195,7 @@ spec:
                     properties:
                       interface:
                         type: string
-                        description: The host's bridge or interface.
+                        description: The host's bridge or interface. Empty for the agent's --nic.
                       vlan:
                         description: The VLAN on that bridge.
                         type: integer
@@ -185,6 +219,102 @@ spec:
                     required:
                       - interface
                       - ready
+                findings:
+                  description: What probing shows to be wrong, by segment.
+                  maxItems: 4096
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      interface:
+                        type: string
+                        description: The host's bridge or interface. Empty for the agent's --nic.
+                      vlan:
+                        description: The VLAN on that bridge.
+                        type: integer
+                      servers:
+                        description: Other DHCP servers.
+                        maxItems: 4
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            address:
+                              type: string
+                              maxLength: 15
+                              description: The address.
+                            mac:
+                              type: string
+                              maxLength: 17
+                              description: The machine's MAC.
+                            offer:
+                              type: string
+                              maxLength: 256
+                              description: What it offered when it was found.
+                          required:
+                            - address
+                            - mac
+                            - offer
+                      machines:
+                        description: Machines that use a free address, another's address or a serverIP.
+                        maxItems: 128
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            address:
+                              type: string
+                              maxLength: 15
+                              description: The address.
+                            mac:
+                              type: string
+                              maxLength: 17
+                              description: The machine's MAC.
+                            first:
+                              description: It had this serverIP first, so the agent answers no ARP for it.
+                              type: boolean
+                          required:
+                            - address
+                            - mac
+                      proxies:
+                        description: MACs that answer ARP for too many addresses to be believed.
+                        maxItems: 4
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 17
+                          description: The machine's MAC.
+                      declines:
+                        description: Holders that have declined their address.
+                        maxItems: 16
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            address:
+                              type: string
+                              maxLength: 15
+                              description: The address.
+                            mac:
+                              type: string
+                              maxLength: 17
+                              description: The machine's MAC.
+                          required:
+                            - address
+                            - mac
+                      isolated:
+                        description: The agent should hear another on this segment, and does not.
+                        type: boolean
+                    required:
+                      - interface
+                onlyPools:
+                  description: "The agent's --ippool-ref: it serves no other pool."
+                  type: array
+                  items:
+                    type: string
+                nic:
+                  description: The agent's --nic, which stands in for every segment's interface.
+                  type: string
                 identity:
                   description: What the host says of itself.
                   type: object

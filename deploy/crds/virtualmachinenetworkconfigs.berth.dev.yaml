@@ -103,6 +103,16 @@ spec:
                     required:
                       - networkName
                       - macAddress
+                networkConfig:
+                  description: "Do not set: networkConfig is spelt networkConfigs."
+                  x-kubernetes-validations:
+                    - rule: "false"
+                      message: networkConfig is spelt networkConfigs
+                  type: array
+                  items:
+                    type: object
+                    properties: {}
+                    x-kubernetes-preserve-unknown-fields: true
                 paused:
                   description: Stops DHCP and new allocation for the machine. It keeps its addresses.
                   type: boolean

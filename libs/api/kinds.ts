@@ -51,6 +51,8 @@ export const IPBlock: Kind<IPBlock> = { apiVersion, kind: "IPBlock", plural: "ip
 
 export type NodeState = KubeObject & z.infer<typeof nodeState>;
 export type ServedPool = Item<NodeState["spec"]["pools"]>;
+export type ProbeOrder = Item<NodeState["spec"]["probes"]>;
+export type Findings = Item<NonNullable<NodeState["status"]>["findings"]>;
 export type SegmentStatus = Item<NonNullable<NodeState["status"]>["segments"]>;
 export type HostIdentity = NonNullable<NonNullable<NodeState["status"]>["identity"]>;
 export type ProviderIDSource = NonNullable<NonNullable<NonNullable<NodeState["status"]>["providerID"]>["source"]>;

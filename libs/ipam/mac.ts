@@ -7,3 +7,6 @@ export function canonicalMac(text: string): string | undefined {
   const lower = text.trim().toLowerCase();
   return FORMS.test(lower) ? lower.match(/[0-9a-f]{2}/g)?.join(":") : undefined;
 }
+
+/** Whether a canonical MAC can be one NIC's own. */
+export const isUnicast = (mac: string): boolean => !/^.[13579bdf]|^[0:]+$/.test(mac);

@@ -65,3 +65,12 @@ export function ownedBy(kind: Kind, { metadata }: KubeObject): OwnerReference[] 
     { apiVersion: kind.apiVersion, kind: kind.kind, name: metadata.name, uid: metadata.uid ?? "", controller: true },
   ];
 }
+
+/** Some of an object's labels or annotations, for a `trim`. Undefined if none is left. */
+export function pickKeys(
+  all: Record<string, string> | undefined,
+  keep: (key: string) => boolean,
+): Record<string, string> | undefined {
+  const kept = Object.entries(all ?? {}).filter(([key]) => keep(key));
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+}

@@ -3,6 +3,7 @@ import { type Demand, type Outcome, parseOwner } from "#ipam/demand";
 import type { Departure } from "#ipam/entry";
 import { arrangePools } from "#ipam/network";
 import { networkOf, type Pool } from "#ipam/pool";
+import type { Squatters } from "#ipam/squatters";
 import { type Kind, keyOf, type Metadata, type Ref } from "#kube/object";
 import { Keeper } from "./keeper.js";
 import { poolDemands } from "./pool-demands.js";
@@ -21,6 +22,7 @@ export interface Surroundings {
 interface Holder {
   version?: string;
   demands: Demand[];
+  departure?: Departure;
 }
 
 const holderKey = ({ kind }: Kind, ref: Ref) => `${kind}/${keyOf(ref)}`;
@@ -58,16 +60,26 @@ export class Ledger {
       if (this.keeperOf(demand.network).declare(demand)) this.surroundings.schedule(demand.network);
   }
 
+  /** Says what the deletion of this version of an object, which is about to come, will mean. */
+  expectDeparture(kind: Kind, ref: Ref, departure: Departure): void {
+    const holder = this.holders.get(holderKey(kind, ref));
+    if (holder) holder.departure = departure;
+  }
+
   /** The object was deleted. */
-  retract(kind: Kind, ref: Ref, departure: Departure = "deleted"): void {
+  retract(kind: Kind, ref: Ref, how: Departure = "deleted"): void {
     const holder = holderKey(kind, ref);
-    for (const { network, owner } of this.holders.get(holder)?.demands ?? [])
-      this.touch(network).withdraw(owner, departure);
+    const { demands = [], departure = how } = this.holders.get(holder) ?? {};
+    for (const { network, owner } of demands) this.touch(network).withdraw(owner, departure);
     this.holders.delete(holder);
   }
 
   outcomeOf({ network, owner }: Pick<Demand, "network" | "owner">): Outcome | undefined {
     return this.keepers.get(network)?.outcomeOf(owner);
+  }
+
+  hasPool(network: string): boolean {
+    return this.poolObjects.has(network);
   }
 
   /** A pool as the ledger reads it, with its network's keeper. */
@@ -96,6 +108,16 @@ export class Ledger {
     const pool = pools.find((candidate) => candidate.key === key);
     if (pool) this.declare(IPPool, object.metadata, poolDemands(pool, object));
     else this.retract(IPPool, object.metadata);
+  }
+
+  /** The addresses that agents find in use on a pool's segment, for the allocator to step around. */
+  setSquatters(network: string, pool: string, squatters: Squatters): void {
+    const before = this.keepers.get(network)?.squatters.get(pool);
+    const same = (before?.size ?? 0) === squatters.size && [...squatters].every(([at, mac]) => before?.get(at) === mac);
+    if (same) return;
+    const keeper = this.touch(network);
+    keeper.squatters.set(pool, squatters);
+    keeper.reviewDependents();
   }
 
   /** A network's keeper, with a pass scheduled to take up whatever the caller tells it. */

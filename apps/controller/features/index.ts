@@ -1,6 +1,8 @@
 import type { Feature } from "#runtime/feature";
 import { ippool } from "./ippool/feature.js";
+import { kubevirt } from "./kubevirt/feature.js";
 import { nodeState } from "./node-state/feature.js";
+import { providerId } from "./provider-id/feature.js";
 import { vmnetcfg } from "./vmnetcfg/feature.js";
 
-export const features: Feature[] = [ippool, vmnetcfg, nodeState];
+export const features: Feature[] = [ippool, vmnetcfg, nodeState, kubevirt, providerId];

@@ -101,3 +101,9 @@ export const conditions = z
     }),
   )
   .meta({ "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"] });
+
+/** A common slip. An unknown field would be dropped in silence by any tool that does not validate strictly. */
+export const mistake = (message: string) => ({
+  description: `Do not set: ${message}.`,
+  ...rules({ rule: "false", message }),
+});

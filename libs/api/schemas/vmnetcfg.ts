@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { conditions, dnsName, ipv4, macAddress, matching, networkName } from "./fields.js";
+import { conditions, dnsName, ipv4, macAddress, matching, mistake, networkName } from "./fields.js";
 
 export const MAX_NICS = 64;
 
@@ -39,6 +39,10 @@ export const vmNetworkConfig = z
           .describe("The machine's name. It is sent as the host name unless hostname is set."),
         hostname: dnsName("hostname").optional().describe("Sent as the host name (option 12)."),
         networkConfigs: z.array(nic).max(MAX_NICS).optional().describe("The machine's NICs."),
+        networkConfig: z
+          .array(z.object({}).meta({ "x-kubernetes-preserve-unknown-fields": true }))
+          .optional()
+          .meta(mistake("networkConfig is spelt networkConfigs")),
         paused: z
           .boolean()
           .optional()

@@ -36,7 +36,7 @@ describe("a pool", () => {
     expect(await net.gets("vm", { macAddress: "FA:CF:8E:50:82:FC" })).toBe("192.168.48.82");
     await net.entry("192.168.48.82", { mac: "fa:cf:8e:50:82:fc", hostname: "vm" });
     await net.status({ ipv4: { used: 1, available: 7 } }, "net-48");
-    await net.served("NoInterface", /spec.interface/, "net-48");
+    await net.served("AttachmentMissing", /spec.interface/, "net-48");
   });
 
   scenario("hands out its ranges less its exclusions, and then says that it is full", async (net) => {

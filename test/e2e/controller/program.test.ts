@@ -4,41 +4,22 @@ import { crds } from "#api/crds";
 import { VirtualMachineNetworkConfig as Claim, IPPool } from "#api/kinds";
 import { Lease } from "#kube/kinds";
 import { VERSION } from "#runtime/version";
-import { findBinary } from "#sandbox/binaries";
 import { eventually } from "#sandbox/eventually";
-import { scratchFolder } from "#sandbox/isolation";
-import { Process } from "#sandbox/process";
 import { useCluster } from "../../harness/cluster.js";
-import { needs } from "../../harness/needs.js";
+import { finish, kubectlFor } from "../../harness/kubectl.js";
 import { addressOf, claim, mac, pool } from "../../harness/objects.js";
 import { program } from "../../harness/programs.js";
 import { ApiProxy } from "../../harness/proxy.js";
 
 // The tests run in order: the first ones have no CRDs, and leave them and a controller to the rest.
 const cluster = await useCluster({ crds: false });
-const cache = scratchFolder("kubectl");
+const kubectl = kubectlFor(cluster);
 
-async function finish(command, input) {
-  const child = new Process(command);
-  child.child.stdin.end(input);
-  return { ...(await child.exited), output: child.output };
-}
 const runController = async (...flags) => finish([process.execPath, await program("berth-controller"), ...flags]);
 const notReady = (daemon, reason) =>
   eventually(async () =>
     expect(await daemon.get("/readyz")).toEqual({ status: 503, body: expect.stringMatching(reason) }),
   );
-
-async function kubectl(args, input) {
-  needs("kubectl");
-  const command = [
-    findBinary("kubectl"),
-    `--kubeconfig=${cluster.api.kubeconfig}`,
-    `--cache-dir=${cache}`,
-    ...args.split(" "),
-  ];
-  return (await finish(command, input)).output;
-}
 
 describe("the program", () => {
   test("prints its version, and all that is wrong with its flags", async () => {
@@ -155,6 +136,10 @@ describe("the CRDs", () => {
     ["networkConfigs[0].macAddress", "unicast", nic({ macAddress: "01:00:5e:00:00:01" })],
     ["networkConfigs[0].macAddress", "unicast", nic({ macAddress: "00:00:00:00:00:00" })],
     ["networkConfigs[0].ipAddress", "an IPv4 address", nic({ ipAddress: "10.20.0.9/24" })],
+    ["networkConfig", "is spelt networkConfigs", { ...claim("bad"), spec: { vmName: "bad", networkConfig: [{}] } }],
+    ["ipv4Config.start", "belongs inside pool", config({ start: "10.20.0.5" })],
+    ["ipv4Config.end", "belongs inside pool", config({ end: "10.20.0.5" })],
+    ["ipv4Config.exclude", "belongs inside pool", config({ exclude: ["10.20.0.5"] })],
     ["networkConfigs[0].interfaceName", "takes letters", nic({ interfaceName: "a/b" })],
     ["hostname", "a DNS name", withSpec(nic(), { hostname: "a b" })],
   ];
@@ -216,6 +201,7 @@ describe("the CRDs", () => {
 
   test("refuse a field that is indented wrongly", async () => {
     const misindented = config({ pool: null, start: "10.20.0.5" });
-    expect(await kubectl("apply -f -", stringify(misindented))).toContain('unknown field "spec.ipv4Config.start"');
+    // Helm and most GitOps tools validate no more than this, and the pool would be the whole CIDR.
+    expect(await kubectl("apply --validate=false -f -", stringify(misindented))).toContain("start belongs inside pool");
   });
 });
