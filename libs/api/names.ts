@@ -9,6 +9,8 @@ export const BLOCKS_ANNOTATION = "berth.dev/blocks";
 /** On the Lease of an agent, whose holder is its node's name while it runs and empty after a clean stop. */
 export const AGENT_LEASE_LABEL = "berth.dev/agent";
 export const AGENT_LEASE_SECONDS = 30;
+/** In a NodeState, the interface of a pool that has none of its own, and is served on the agent's `--nic`. */
+export const AGENT_NIC = "";
 
 const digest = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 12);
 

@@ -14,6 +14,8 @@ export interface ConnectionOptions {
 const CONNECT_TIMEOUT_MS = 5000;
 const MAX_SOCKETS = 64;
 
+export class NoKubeconfigError extends Error {}
+
 /** client-node overlooks a user's `tokenFile`, the usual home of a token that rotates. */
 class TokenFileConfig extends KubeConfig {
   override loadFromFile(file: string): void {
@@ -62,7 +64,7 @@ export class Connection {
     if (kubeconfig) config.loadFromFile(kubeconfig);
     else config.loadFromDefault();
     if (config.getCurrentContext() === "loaded-context") {
-      throw new Error("found no kubeconfig: pass --kubeconfig, set KUBECONFIG, or run in a pod");
+      throw new NoKubeconfigError("found no kubeconfig: pass --kubeconfig, set KUBECONFIG, or run in a pod");
     }
     if (kubecontext) config.setCurrentContext(kubecontext);
     return new Connection(config);

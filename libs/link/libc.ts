@@ -27,6 +27,9 @@ export const recvmmsg: Call<[fd: number, headers: Buffer, count: number, flags: 
   "int recvmmsg(int, void *, uint32_t, int, void *)",
 );
 
+/** `process.exit` would first wait for a name lookup that hangs. */
+export const exitNow: (code: number) => void = self.func("void _exit(int)");
+
 export const AF_UNIX = 1;
 export const AF_NETLINK = 16;
 export const AF_PACKET = 17;

@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import { type Link, listLinks, watchLinks } from "#link/links";
+import { isTemporaryPort } from "#link/names";
 import { listLeftovers, removePort } from "#link/port";
 import type { SegmentPools } from "./pools.js";
 import { SegmentPort } from "./segment-port.js";
@@ -61,7 +62,9 @@ export class Ports {
       const links = listLinks();
       for (const segment of this.all) segment.sync(links, retryRefused);
       this.removeLeftovers(links);
-      if (this.all.some(({ refusal }) => refusal)) this.retryLater();
+      // A dry run that is killed leaves its port, and no link changes to tell of it.
+      const visited = links.some(({ name }) => isTemporaryPort(name));
+      if (visited || this.all.some(({ refusal }) => refusal)) this.retryLater();
     } catch (error) {
       this.shared.onError(error);
       this.retryLater();

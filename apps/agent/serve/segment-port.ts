@@ -6,13 +6,15 @@ import { sameJson } from "#kube/same";
 import type { Link } from "#link/links";
 import { macBytes } from "#link/mac";
 import { bridgeEndName } from "#link/names";
-import { hostMembers, type PortPlan, planPort } from "#link/plan";
+import { hostMembers, type PortPlan } from "#link/plan";
 import { ensurePort, type Port } from "#link/port";
 import { LinkError } from "#link/problem";
 import { PacketSocket } from "#link/socket";
+import { Lookout } from "../probe/lookout.js";
 import type { SegmentPools } from "./pools.js";
 import { Responder } from "./responder.js";
-import type { Shared } from "./station.js";
+import { planOn } from "./scope.js";
+import type { Shared, Station } from "./station.js";
 
 const MAX_MESSAGE = 1024;
 
@@ -53,13 +55,17 @@ export class SegmentPort {
     return this.pools.all.some(({ role }) => role === "Primary");
   }
 
+  get lookout(): Lookout | undefined {
+    return this.open?.responder.station.lookout;
+  }
+
   assign(pools: SegmentPools): void {
     this.pools = pools;
     if (this.open) this.open.responder.station.pools = pools;
   }
 
   sync(links: Link[], retryRefused: boolean): void {
-    const { plan, problem } = planPort(links, this.node, this.pools.segment);
+    const { plan, problem } = planOn(links, this.node, this.pools.segment, this.shared.nic);
     this.portName = plan?.name;
     if (!plan) {
       this.close();
@@ -73,6 +79,7 @@ export class SegmentPort {
   }
 
   announce(): void {
+    this.lookout?.attend(this.status.ready);
     this.open?.responder.arp.announce(this.status.ready);
   }
 
@@ -90,6 +97,7 @@ export class SegmentPort {
 
   /** Stops answering. The interface stays. */
   close(): void {
+    this.lookout?.attend(false);
     this.open?.responder.close();
     this.open?.socket.close();
     this.countLosses();
@@ -118,7 +126,9 @@ export class SegmentPort {
       onGone: () => this.close(),
     });
     const { mac, mtu } = port;
-    const responder = new Responder(shared, { mac: toMac(mac), macBytes: macBytes(mac), mtu, socket, pools });
+    const station: Station = { mac: toMac(mac), macBytes: macBytes(mac), mtu, socket, pools };
+    station.lookout = new Lookout(shared, station, () => this.open?.responder.arp.announce(this.status.ready));
+    const responder = new Responder(shared, station);
     return { port, socket, responder, counted: socket.stats() };
   }
 
@@ -135,7 +145,7 @@ export class SegmentPort {
 }
 
 /** A bridge's carrier says nothing, since the port itself gives it one. */
-function outage({ parent, kind }: PortPlan): Problem | undefined {
+export function outage({ parent, kind }: PortPlan): Problem | undefined {
   const { name, up, carrier } = parent;
   if (!up) return { reason: "InterfaceDown", message: `${name} is down: bring it up` };
   if (kind === "macvlan" && !carrier)

@@ -10,6 +10,7 @@ import type { Kind } from "#kube/object";
 import { sameJson } from "#kube/same";
 import type { Daemon } from "#runtime/daemon";
 import type { OwnState } from "../own-state.js";
+import { Prober } from "../probe/prober.js";
 import type { StateFolder } from "../state-folder.js";
 import { toSpec } from "./block.js";
 import { Counters } from "./counters.js";
@@ -18,6 +19,7 @@ import * as metric from "./metrics.js";
 import { bySegment } from "./pools.js";
 import { Ports } from "./ports.js";
 import { loadPools, savePools } from "./saved.js";
+import { inScope, type Scope } from "./scope.js";
 import type { Shared } from "./station.js";
 import { throttle } from "./throttle.js";
 
@@ -26,6 +28,7 @@ export interface ServerSetup {
   node: string;
   own: OwnState;
   folder: StateFolder;
+  scope: Scope;
   signal: AbortSignal;
 }
 
@@ -33,13 +36,15 @@ export interface ServerSetup {
 export class Server {
   private readonly ledger: LedgerWatch;
   private readonly ports: Ports;
+  private readonly prober: Prober;
   private readonly shared: Shared;
   private readonly changes = new EventEmitter();
   /** Undefined until they have been loaded or heard. */
   private pools: ServedPool[] | undefined;
 
   constructor(private readonly setup: ServerSetup) {
-    const { daemon, node, own, folder } = setup;
+    const { daemon, node, own, folder, scope } = setup;
+    own.report({ onlyPools: scope.ippoolRef, nic: scope.nic });
     const { log } = daemon;
     this.ledger = new LedgerWatch(daemon, folder, () => this.refresh());
     this.shared = {
@@ -48,6 +53,7 @@ export class Server {
       request: new Message(),
       writer: new ReplyWriter(),
       inTouch: false,
+      nic: scope.nic,
       onDecline: throttle((suppressed, { mac, address }, pool) => {
         const fields = { mac: formatMac(mac), address: formatAddress(address), pool: pool.name, suppressed };
         log.warn(fields, "a client declined its address; another machine may be using it");
@@ -55,11 +61,12 @@ export class Server {
       onError: throttle((suppressed, err) => log.error({ err, suppressed }, "error while serving")),
     };
     this.ports = new Ports(this.shared, node, log, () => this.refresh());
+    this.prober = new Prober(own, () => this.ports.all, (error) => this.shared.onError(error));
 
     const saved = loadPools(folder);
     if (saved) {
       log.info({ pools: saved.length, macs: this.ledger.table.size }, "starting from the saved state");
-      this.serve(saved);
+      this.serve(inScope(saved, scope));
     }
     own.onChange(() => this.takeOrders());
     this.expose();
@@ -88,13 +95,14 @@ export class Server {
 
   stop(): void {
     this.ledger.stop();
+    this.prober.stop();
     this.ports.stop();
   }
 
   private takeOrders(): void {
-    const { own, folder, signal } = this.setup;
+    const { own, folder, scope, signal } = this.setup;
     if (signal.aborted) return;
-    const pools = own.spec && (own.spec.pools ?? []);
+    const pools = own.spec && inScope(own.spec.pools ?? [], scope);
     if (pools && !sameJson(pools, this.pools)) {
       savePools(folder, pools);
       this.serve(pools);
@@ -117,6 +125,7 @@ export class Server {
     const { own } = this.setup;
     this.shared.inTouch = own.isWatched && this.ledger.health.state === "watching";
     const segments = this.ports.all;
+    this.prober.refresh();
     for (const segment of segments) segment.announce();
     own.report({ segments: segments.length > 0 ? segments.map(({ status }) => status) : undefined });
     this.changes.emit("change");

@@ -3,6 +3,7 @@ import type { Message } from "#dhcp/message";
 import type { ReplyWriter, Sender } from "#dhcp/reply";
 import { isPortMac } from "#link/mac";
 import type { PacketSocket } from "#link/socket";
+import type { Lookout } from "../probe/lookout.js";
 import type { Binding } from "./block.js";
 import type { Counters } from "./counters.js";
 import type { Pool, SegmentPools } from "./pools.js";
@@ -16,6 +17,8 @@ export interface Shared {
   writer: ReplyWriter;
   /** False while the table may be behind the ledger. */
   inTouch: boolean;
+  /** Stands in for every segment's interface. */
+  nic?: string;
   onDecline(binding: Binding, pool: Pool): void;
   onError(error: unknown): void;
 }
@@ -25,6 +28,8 @@ export interface Station extends Sender {
   macBytes: Buffer;
   socket: Pick<PacketSocket, "output" | "slot" | "send">;
   pools: SegmentPools;
+  /** Absent where nothing is probed. */
+  lookout?: Lookout;
 }
 
 /** A frame for a sibling arrives here when the switch has lost that sibling and floods. */

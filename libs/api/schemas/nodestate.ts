@@ -5,7 +5,7 @@ import { conditions } from "./fields.js";
 const addresses = z.array(z.string()).optional();
 
 const segment = {
-  interface: z.string().describe("The host's bridge or interface."),
+  interface: z.string().describe("The host's bridge or interface. Empty for the agent's --nic."),
   vlan: z.int().optional().describe("The VLAN on that bridge."),
 };
 
@@ -65,10 +65,47 @@ const providerID = z.object({
   problem: z.string().max(1024).optional().describe("Why there is no ID, and what to do."),
 });
 
+const probeOrder = z.object({
+  pool: z.string().describe("The IPPool, as namespace/name."),
+  ranges: z
+    .array(z.object({ start: z.string().describe("First address."), end: z.string().describe("Last address.") }))
+    .optional()
+    .describe("What the pool gives out. A machine that uses a free address in here is a squatter."),
+  next: addresses.describe("The next addresses due, to probe."),
+  partnered: z.boolean().optional().describe("Whether a second speaker is up, and so should be heard."),
+});
+
+const use = {
+  address: z.string().max(15).describe("The address."),
+  mac: z.string().max(17).describe("The machine's MAC."),
+};
+
+const findings = z.object({
+  ...segment,
+  servers: z
+    .array(z.object({ ...use, offer: z.string().max(256).describe("What it offered when it was found.") }))
+    .max(4)
+    .optional()
+    .describe("Other DHCP servers."),
+  machines: z
+    .array(
+      z.object({
+        ...use,
+        first: z.boolean().optional().describe("It had this serverIP first, so the agent answers no ARP for it."),
+      }),
+    )
+    .max(128)
+    .optional()
+    .describe("Machines that use a free address, another's address or a serverIP."),
+  proxies: z.array(use.mac).max(4).optional().describe("MACs that answer ARP for too many addresses to be believed."),
+  declines: z.array(z.object(use)).max(16).optional().describe("Holders that have declined their address."),
+  isolated: z.boolean().optional().describe("The agent should hear another on this segment, and does not."),
+});
+
 export const nodeState = z
   .object({
     spec: z
-      .object({ pools: z.array(servedPool).optional().describe("The pools to serve, with defaults applied.") })
+      .object({ pools: z.array(servedPool).optional().describe("The pools to serve, with defaults applied."), probes: z.array(probeOrder).optional().describe("What to probe, for each pool that the node is a speaker of.") })
       .describe("What the node should do. Written by the controller."),
     status: z
       .object({
@@ -77,6 +114,9 @@ export const nodeState = z
           .max(4096)
           .optional()
           .describe("One item for each interface and VLAN in the spec."),
+        findings: z.array(findings).max(4096).optional().describe("What probing shows to be wrong, by segment."),
+        onlyPools: z.array(z.string()).optional().describe("The agent's --ippool-ref: it serves no other pool."),
+        nic: z.string().optional().describe("The agent's --nic, which stands in for every segment's interface."),
         identity: identity.optional().describe("What the host says of itself."),
         providerID: providerID.optional().describe("The provider ID that the agent proposes for its Node."),
         conditions: conditions.optional().describe("ProviderID: the verdict on that ID. Written by the controller."),

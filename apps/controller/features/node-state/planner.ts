@@ -1,4 +1,5 @@
 import { type IPPool, NodeState, type ServedPool } from "#api/kinds";
+import { AGENT_NIC } from "#api/names";
 import type { Pool, Problem } from "#ipam/pool";
 import type { Verdict } from "#kube/conditions";
 import { Node } from "#kube/kinds";
@@ -86,10 +87,19 @@ export function planPool(object: IPPool, before: Plan | undefined, sources: Sour
   return { ...assign(object, settings, before, warnings, sources), recheckMs: ntp.recheckMs };
 }
 
-/** Running VMs stay plugged in when their attachment is deleted, so they go on being served there. */
-function findSegment({ spec, network }: Pool, before: Plan | undefined, context: Context): Resolution {
+/**
+ * Running VMs stay plugged in when their attachment is deleted, so they go on being served there. A pool that never
+ * had one is for the agents that name their own interface.
+ */
+function findSegment({ key, spec, network }: Pool, before: Plan | undefined, context: Context): Resolution {
   const found = segmentOf(spec, network, context.cache(Attachment).get(network));
-  if (found.problem?.reason !== "AttachmentMissing" || !before?.settings) return found;
+  if (found.problem?.reason !== "AttachmentMissing") return found;
+  if (!before?.settings || before.settings.interface === AGENT_NIC) {
+    const willing = [...context.cache(NodeState).values()].some(
+      ({ status }) => status?.nic && (status.onlyPools?.includes(key) ?? true),
+    );
+    return willing ? { segment: { interface: AGENT_NIC } } : found;
+  }
   return { ...found, segment: { interface: before.settings.interface, vlan: before.settings.vlan } };
 }
 
@@ -101,11 +111,17 @@ function assign(
   { context, liveness }: Sources,
 ): Plan {
   const members: Member[] = [];
+  const leftOutBy: string[] = [];
   for (const {
     metadata: { name: node, labels },
   } of context.cache(Node).values()) {
     if (!matches(spec.nodeSelector, labels)) continue;
-    const segments = context.cache(NodeState).get(node)?.status?.segments;
+    const { segments, onlyPools, nic } = context.cache(NodeState).get(node)?.status ?? {};
+    if (settings.interface === AGENT_NIC && !nic) continue;
+    if (onlyPools && !onlyPools.includes(settings.name)) {
+      leftOutBy.push(node);
+      continue;
+    }
     const port = segments?.find(
       (segment) => segment.interface === settings.interface && (segment.vlan || undefined) === settings.vlan,
     );
@@ -116,7 +132,7 @@ function assign(
     settings,
     nodes: new Set(members.map(({ node }) => node)),
     speakers: chooseSpeakers(keyOf(metadata), before?.speakers ?? [], members),
-    served: servedVerdict(members, warnings),
+    served: servedVerdict(members, warnings, leftOutBy),
   };
 }
 

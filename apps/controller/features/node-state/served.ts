@@ -10,7 +10,16 @@ export interface Member extends Candidate {
 }
 
 /** The Served condition: true while any node can answer, with the nodes that cannot and other faults named. */
-export function servedVerdict(members: Member[], warnings: Problem[]): Verdict {
+export function servedVerdict(members: Member[], warnings: Problem[], leftOutBy: string[] = []): Verdict {
+  if (leftOutBy.length === 0) return verdictOn(members, warnings);
+  const narrowed = `Node ${someOf(leftOutBy.toSorted(), ", ")}: the agent's --ippool-ref leaves this pool out.`;
+  if (members.length === 0)
+    return { ok: false, reason: "LeftOut", message: `${narrowed} Add the pool to that flag, or remove the flag.` };
+  const verdict = verdictOn(members, warnings);
+  return { ...verdict, message: `${verdict.message} ${narrowed}` };
+}
+
+function verdictOn(members: Member[], warnings: Problem[]): Verdict {
   if (members.length === 0)
     return {
       ok: false,

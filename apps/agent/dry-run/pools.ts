@@ -1,0 +1,171 @@
+import { IPBlock, IPPool, NodeState, type ServedPool } from "#api/kinds";
+import { AGENT_NIC, NETWORK_LABEL, networkLabel } from "#api/names";
+import type { Address } from "#ipam/address";
+import { type Pool, parsePool } from "#ipam/pool";
+import type { RangeSet } from "#ipam/ranges";
+import type { Client } from "#kube/client";
+import { findCondition } from "#kube/conditions";
+import { ApiError, hasCode, isNotFound, messageOf } from "#kube/errors";
+import { type Kind, type KubeObject, parseKey } from "#kube/object";
+import { NetworkAttachmentDefinition, type Segment, segmentOf } from "#multus/attachment";
+import { formatMac } from "#dhcp/mac";
+import type { AgentOptions } from "../flags.js";
+import { toBlock } from "../serve/block.js";
+import { inScope } from "../serve/scope.js";
+import { type Finding, note, type PoolReport, problem, unchecked } from "./report.js";
+
+/** A pool to check. */
+export interface Subject {
+  facts: PoolReport;
+  segment: Segment;
+  /** What the pool gives out. Empty if the IPPool or the ledger could not be read. */
+  dynamic: RangeSet;
+  /** The MAC that holds each address. */
+  holders: Map<Address, string>;
+  /** Whether this node's agent has reported a working port for it. */
+  inService: boolean;
+}
+
+/** Finds the pools to check, and adds to `findings` why any could not be. */
+export class PoolReader {
+  private readonly ledgers = new Map<string, Promise<Subject["holders"] | undefined>>();
+
+  constructor(
+    private readonly client: Client,
+    private readonly options: AgentOptions,
+    private readonly findings: Finding[],
+  ) {}
+
+  async read(): Promise<Subject[]> {
+    const state = await this.nodeState();
+    const served = new Map(inScope(state?.spec.pools ?? [], this.options).map((pool) => [pool.name, pool]));
+    const names = this.options.ippoolRef ?? [...served.keys()];
+    if (state && names.length === 0) {
+      const message = "The controller gives this node no pool. See the Served condition of `kubectl describe ippool`.";
+      this.findings.push(note("NoPools", message));
+    }
+    const subjects = await Promise.all(
+      names.map((name) => {
+        const pool = served.get(name);
+        return pool ? this.fromNodeState(pool, state) : this.fromIPPool(name, state !== undefined);
+      }),
+    );
+    return subjects.flatMap((subject) => subject ?? []);
+  }
+
+  private async nodeState(): Promise<NodeState | undefined> {
+    const { nodeName, ippoolRef, nic } = this.options;
+    const state = await this.get(NodeState, nodeName);
+    if (state && !(state instanceof ApiError)) return state;
+    const message = state
+      ? `Cannot read this node's pools: ${messageOf(state)}.`
+      : `There is no NodeState ${nodeName}: the controller is not running, or --node-name is not this Node's name.`;
+    this.findings.push(
+      ippoolRef || nic
+        ? note("NoNodeState", message)
+        : unchecked("NoNodeState", `${message} To check without it, pass --ippool-ref or --nic.`),
+    );
+    return undefined;
+  }
+
+  private async fromNodeState(served: ServedPool, state: NodeState | undefined): Promise<Subject> {
+    const { name, network, cidr, serverIP, mtu, role, vlan } = served;
+    const [object, holders] = await Promise.all([this.get(IPPool, name), this.holders(network)]);
+    if (object instanceof ApiError) {
+      const message = `This user may not read IPPool ${name}, so only its serverIP and its held addresses are probed.`;
+      this.findings.push(note("RangeUnknown", message));
+    }
+    const port = state?.status?.segments?.find((port) => port.interface === served.interface && port.vlan === vlan);
+    return {
+      facts: { name, source: "NodeState", cidr, serverIP, mtu, role },
+      segment: { interface: served.interface, vlan },
+      dynamic: holders && object && !(object instanceof ApiError) ? parsePool(object).dynamic : [],
+      holders: holders ?? new Map(),
+      inService: port?.ready === true,
+    };
+  }
+
+  private async fromIPPool(name: string, hasNodeState: boolean): Promise<Subject | undefined> {
+    const object = await this.get(IPPool, name);
+    if (!object || object instanceof ApiError) {
+      this.findings.push(
+        object
+          ? unchecked("PoolUnreadable", `${messageOf(object)}. Pass a --kubeconfig that may read IPPool ${name}.`)
+          : unchecked("PoolNotFound", `There is no IPPool ${name}. Correct --ippool-ref, which is namespace/name.`),
+      );
+      return undefined;
+    }
+    const pool = parsePool(object);
+    this.findings.push(...whyUnserved(pool));
+    if (hasNodeState) {
+      const served = findCondition(object, "Served")?.message ?? "";
+      const message = `The controller does not give ${name} to this node; see its nodeSelector. ${served}`;
+      this.findings.push(note("NotOnThisNode", message.trim()));
+    }
+    const [segment, holders] = await Promise.all([this.segmentOf(pool), this.holders(pool.network)]);
+    if (!segment) return undefined;
+    const { serverIP = object.status?.serverIP, mtu } = pool.spec.ipv4Config;
+    const reserved = [...pool.reservations.values()].flatMap(({ address, mac }) =>
+      mac ? [[address, mac] as const] : [],
+    );
+    return {
+      facts: { name, source: "IPPool", cidr: pool.subnet.cidr, serverIP, mtu },
+      segment,
+      dynamic: holders ? pool.dynamic : [],
+      holders: new Map([...reserved, ...(holders ?? [])]),
+      inService: false,
+    };
+  }
+
+  private async segmentOf({ key, spec, network }: Pool): Promise<Segment | undefined> {
+    const { nic } = this.options;
+    const attachment = spec.interface ? undefined : await this.get(NetworkAttachmentDefinition, network);
+    if (attachment instanceof ApiError) {
+      const remedy = nic ? "Its VLAN, if it has one, is unknown" : "Pass --nic, or a --kubeconfig that may read it";
+      this.findings.push((nic ? note : unchecked)("AttachmentUnreadable", `${messageOf(attachment)}. ${remedy}.`));
+      return nic ? { interface: AGENT_NIC } : undefined;
+    }
+    const found = segmentOf(spec, network, attachment);
+    if (nic && found.problem?.reason === "AttachmentMissing") return { interface: AGENT_NIC };
+    if (found.problem) this.findings.push(problem(found.problem.reason, `Pool ${key}: ${found.problem.message}`));
+    return found.segment;
+  }
+
+  private holders(network: string): Promise<Subject["holders"] | undefined> {
+    const holders = this.ledgers.get(network) ?? this.readLedger(network);
+    this.ledgers.set(network, holders);
+    return holders;
+  }
+
+  private async readLedger(network: string): Promise<Subject["holders"] | undefined> {
+    const scope = {
+      namespace: parseKey(network).namespace,
+      labelSelector: `${NETWORK_LABEL}=${networkLabel(network)}`,
+    };
+    try {
+      const bindings = (await this.client.list(IPBlock, scope)).flatMap(({ spec }) => toBlock(spec, "").bindings);
+      return new Map(bindings.map(({ address, mac }) => [address, formatMac(mac)]));
+    } catch (error) {
+      if (isNotFound(error)) return new Map();
+      if (!hasCode(error, 403)) throw error;
+      const message = `Without the ledger of ${network}, a squatter cannot be told from a holder: ${messageOf(error)}.`;
+      this.findings.push(unchecked("LedgerUnreadable", message));
+      return undefined;
+    }
+  }
+
+  /** A refusal is given, not thrown. */
+  private get<T extends KubeObject>(kind: Kind<T>, key: string): Promise<T | ApiError | undefined> {
+    return this.client.get(kind, parseKey(key)).catch((error) => {
+      if (hasCode(error, 403)) return error as ApiError;
+      throw error;
+    });
+  }
+}
+
+function whyUnserved({ key, spec, invalid }: Pool): Finding[] {
+  if (invalid) return [problem(invalid.reason, `Pool ${key}: ${invalid.message}`)];
+  if (spec.dhcp === false)
+    return [problem("DHCPDisabled", `Pool ${key} has spec.dhcp false. Remove that to serve it.`)];
+  return spec.paused ? [problem("Paused", `Pool ${key} has spec.paused set. Remove that to serve it.`)] : [];
+}
