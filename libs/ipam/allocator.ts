@@ -8,7 +8,7 @@ import { haltOf, missingBlocks, poolAt } from "./network.js";
 import type { Pool, Problem, Reservation } from "./pool.js";
 import { contains } from "./ranges.js";
 import * as refuse from "./refusals.js";
-import { supply } from "./supply.js";
+import { NO_SQUATTERS, type Squatters, supplyAround, withheld } from "./squatters.js";
 
 export interface Situation {
   pools: Pool[];
@@ -18,6 +18,8 @@ export interface Situation {
   allows(pool: Pool, namespace: string): boolean;
   /** Whether an owner seems to be gone, which a live read has yet to confirm. */
   inDoubt(owner: string): boolean;
+  /** By pool. */
+  squatters?: ReadonlyMap<string, Squatters>;
 }
 
 /** A demand cannot be decided until the fate of another owner is known. */
@@ -230,19 +232,24 @@ export class Allocator {
     const refusals = pools.map((pool) => this.whyClosed(demand, pool));
     const open = pools.filter((_, i) => !refusals[i]);
 
+    const squattersOn = ({ key }: Pool) => this.situation.squatters?.get(key) ?? NO_SQUATTERS;
+    const offers = (pool: Pool, address: Address) =>
+      contains(pool.dynamic, address) && (squattersOn(pool).get(address) ?? demand.mac) === demand.mac;
     const usable = ({ address, entry }: Line) =>
-      !isHeld(entry) && this.isFreeFor(demand, address) && open.some(({ dynamic }) => contains(dynamic, address));
+      !isHeld(entry) && this.isFreeFor(demand, address) && open.some((pool) => offers(pool, address));
     const before =
       lastReleased(this.draft.ownedBy(demand.owner).filter(usable)) ??
       lastReleased(demand.mac ? this.draft.withMac(demand.mac).filter(usable) : []);
     if (before) return before.address;
 
     for (const pool of open) {
-      const free = this.supplies.get(pool) ?? supply(pool, book, this.draft, now);
+      const free = this.supplies.get(pool) ?? supplyAround(squattersOn(pool), pool, book, this.draft, now);
       this.supplies.set(pool, free);
       const { value } = free.next();
       if (value !== undefined) return value;
     }
+    const squatted = open.find((pool) => withheld(pool, this.draft, squattersOn(pool), now).length > 0);
+    if (squatted) return refuse.squatted(squatted);
     return open[0] ? refuse.exhausted(open[0]) : (refusals[0] ?? refuse.noPool(demand.network));
   }
 

@@ -32,6 +32,11 @@ export const exhausted = (pool: Pool): Problem => ({
   message: `Pool ${pool.key} has no free address. Widen its range, or wait for a released address's lease to run out.`,
 });
 
+export const squatted = (pool: Pool): Problem => ({
+  reason: "AddressesSquatted",
+  message: `Other machines use every free address of pool ${pool.key}; its Conflict condition names them. Move them, or widen its range.`,
+});
+
 export const paused: Problem = { reason: "Paused", message: "spec.paused is set: no DHCP and no new address." };
 
 export const macInUse = (mac: string, { entry }: Line): Problem => ({

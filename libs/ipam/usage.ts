@@ -3,6 +3,7 @@ import type { Demand } from "./demand.js";
 import { isHeld, isReusable } from "./entry.js";
 import type { Pool } from "./pool.js";
 import { contains, sizeOf } from "./ranges.js";
+import { NO_SQUATTERS, withheld } from "./squatters.js";
 
 export interface Usage {
   used: number;
@@ -12,7 +13,13 @@ export interface Usage {
   stranded: Line[];
 }
 
-export function usageOf(pool: Pool, book: Book, demandOf: (owner: string) => Demand | undefined, now: number): Usage {
+export function usageOf(
+  pool: Pool,
+  book: Book,
+  demandOf: (owner: string) => Demand | undefined,
+  now: number,
+  squatters = NO_SQUATTERS,
+): Usage {
   const usage: Usage = { used: 0, available: sizeOf(pool.dynamic), released: 0, stranded: [] };
   for (const line of book.lines(pool.subnet)) {
     const { address, entry } = line;
@@ -26,6 +33,7 @@ export function usageOf(pool: Pool, book: Book, demandOf: (owner: string) => Dem
       if (!dynamic && demand?.role === "claim" && isStranded(pool, line, demand)) usage.stranded.push(line);
     }
   }
+  usage.available -= withheld(pool, book, squatters, now).length;
   usage.stranded.sort((a, b) => a.address - b.address);
   return usage;
 }

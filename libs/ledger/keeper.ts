@@ -5,6 +5,7 @@ import { type Demand, holderOf, type Outcome } from "#ipam/demand";
 import { type Departure, isHeld } from "#ipam/entry";
 import type { Pool } from "#ipam/pool";
 import { unwritable } from "#ipam/refusals";
+import type { Squatters } from "#ipam/squatters";
 import { nextReuse } from "#ipam/supply";
 import { ApiError } from "#kube/errors";
 import { sameJson } from "#kube/same";
@@ -38,6 +39,8 @@ function byPriority(a: Demand, b: Demand): number {
 export class Keeper {
   pools: Pool[] = [];
   readonly replica: Replica;
+  /** By pool. */
+  readonly squatters = new Map<string, Squatters>();
   private readonly demands = new Map<string, Demand>();
   private readonly outcomes = new Map<string, Outcome>();
   private readonly departures = new Map<string, Departure>();
@@ -96,6 +99,7 @@ export class Keeper {
     const unlisted = this.pools.some(({ listedBlocks }, i) =>
       listedBlocks.some((base) => !this.replica.book.hasBlock(base) && !pools[i]?.listedBlocks.includes(base)),
     );
+    for (const { key } of this.pools) if (!pools.some((pool) => pool.key === key)) this.squatters.delete(key);
     this.pools = pools;
     for (const { listedBlocks } of pools) for (const base of listedBlocks) this.replica.expect(base);
     if (edited || unlisted) this.reviewAll();
@@ -180,6 +184,7 @@ export class Keeper {
       pools: this.pools,
       book: this.replica.book,
       now,
+      squatters: this.squatters,
       allows: (pool, namespace) => holders.allows(pool, namespace),
       inDoubt: (owner) => !demands.has(owner) && holders.tracks(owner),
     });

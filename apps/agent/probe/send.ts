@@ -26,9 +26,9 @@ export function sendDiscover({ socket, macBytes }: Outlet): void {
   socket.send(frame.length);
 }
 
-/** Asks who has an address. */
-export function sendArpProbe({ socket, macBytes }: Outlet, address: Address): void {
+/** Asks who has an address: everyone, or one machine. */
+export function sendArpProbe({ socket, macBytes }: Outlet, address: Address, to: Mac = ALL_HOSTS): void {
   const length = writeArpProbe(socket.output, socket.slot, macBytes, address);
-  writeMac(socket.output, socket.slot, ALL_HOSTS);
+  writeMac(socket.output, socket.slot, to);
   socket.send(length);
 }

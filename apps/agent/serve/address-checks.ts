@@ -1,6 +1,6 @@
-import { type Mac, writeMac } from "#dhcp/mac";
+import type { Mac } from "#dhcp/mac";
 import type { Address } from "#ipam/address";
-import { writeArpProbe } from "#link/arp";
+import { sendArpProbe } from "../probe/send.js";
 import { Recent } from "./recent.js";
 import type { Station } from "./station.js";
 import { MAX_WAITING } from "./waiting-room.js";
@@ -8,11 +8,6 @@ import { MAX_WAITING } from "./waiting-room.js";
 /** How long to listen after a probe. An agent that is in touch answers well within it, and so wins. */
 export const LISTEN_MS = 50;
 const EXCHANGE_MS = 10_000;
-/**
- * Probes go to the group of all IPv4 hosts. dhcpcd takes a broadcast probe for its own address as a rival's claim,
- * and after two, one from each speaker, it gives the address up.
- */
-const ALL_HOSTS: Mac = 0x01005e000001;
 
 export interface Check {
   holder: Mac;
@@ -36,10 +31,7 @@ export class AddressChecks {
     if (last?.holder === holder && now - last.at < (followsOffer ? EXCHANGE_MS : LISTEN_MS)) return last;
     const check = { holder, at: now, contested: false };
     this.checks.set(address, check);
-    const { socket, macBytes } = this.station;
-    const length = writeArpProbe(socket.output, socket.slot, macBytes, address);
-    writeMac(socket.output, socket.slot, ALL_HOSTS);
-    socket.send(length);
+    sendArpProbe(this.station, address);
     return check;
   }
 

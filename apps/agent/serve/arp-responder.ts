@@ -34,16 +34,18 @@ export class ArpResponder {
   handle(frame: Buffer, at: number, length: number): Drop | undefined {
     if (isPortMac(frame, at + ARP_SENDER_MAC)) {
       if (!isArpRequest(frame, at)) this.room.release(readMac(frame, at + ARP_TARGET_MAC), "SiblingAnswered");
+      else this.station.lookout?.hearSiblingArp(frame, at);
       return "ArpNotForUs";
     }
     const asker = readMac(frame, at + ARP_SENDER_MAC);
     const target = arpTarget(frame, at);
     this.checks.hear(arpSender(frame, at), asker);
+    this.station.lookout?.hearArp(frame, at, arpSender(frame, at), asker);
     const pool = this.station.pools.servedFrom(target);
     if (!pool || !isArpRequest(frame, at) || arpSender(frame, at) === target) return "ArpNotForUs";
     const destination = destinationOf(frame, at, this.station.mac);
     if (destination === "Other") return "OtherDestination";
-    if (this.isHeldByMachine(pool)) return "ServerIPHeld";
+    if (this.isHeldByMachine(pool) || !this.isUncontested(pool)) return "ServerIPHeld";
 
     const { role } = pool;
     if (destination === "Own" || role === "Primary" || (role === "Secondary" && destination === "Sibling")) {
@@ -60,7 +62,9 @@ export class ArpResponder {
    * date is not announced: that would draw renewals away from the agent that has it now.
    */
   announce(portWorks: boolean): void {
-    const due = this.station.pools.all.filter((pool) => portWorks && pool.role === "Primary");
+    const due = this.station.pools.all.filter(
+      (pool) => portWorks && pool.role === "Primary" && this.isUncontested(pool),
+    );
     const addresses = new Set(due.map(({ subnet }) => subnet.serverIP));
     for (const [address, timer] of this.announced) {
       if (addresses.has(address)) continue;
@@ -85,9 +89,13 @@ export class ArpResponder {
     return this.shared.table.isHeld(serverBlock, subnet.serverIP);
   }
 
+  private isUncontested({ subnet }: Pool): boolean {
+    return this.station.lookout?.mayAnswerFor(subnet.serverIP) ?? true;
+  }
+
   private sendAnnouncement(pool: Pool): void {
     const { socket, macBytes } = this.station;
-    if (this.isHeldByMachine(pool)) return;
+    if (this.isHeldByMachine(pool) || !this.isUncontested(pool)) return;
     socket.send(writeArpAnnouncement(socket.output, socket.slot, macBytes, pool.subnet.serverIP));
   }
 

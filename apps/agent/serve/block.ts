@@ -26,6 +26,8 @@ export interface Block {
   /** Changes whenever the IPBlock does. */
   revision: string;
   bindings: Binding[];
+  /** Held addresses that any machine may be using. */
+  withoutMac: Address[];
 }
 
 /** An IPBlock's spec, or the part of it that is saved. */
@@ -39,22 +41,28 @@ export const blockKey = (network: string, address: Address): string => keyOf(blo
 
 export function toBlock({ network, cidr, entries }: BlockSpec, revision: string): Block {
   const base = blockOf(toAddress(cidr.replace(/\/.*/, "")));
-  const block: Block = { key: blockKey(network, base), network, base, revision, bindings: [] };
+  const block: Block = { key: blockKey(network, base), network, base, revision, bindings: [], withoutMac: [] };
   for (const [text, fields] of Object.entries(entries)) {
     const entry = fields as Entry;
     const address = toAddress(text);
     const mac = entry.mac && canonicalMac(entry.mac);
-    if (!mac || !isHeld(entry) || blockOf(address) !== base) continue;
+    if (!isHeld(entry) || blockOf(address) !== base) continue;
+    if (!mac) {
+      block.withoutMac.push(address);
+      continue;
+    }
     const { hostname, since } = entry;
     block.bindings.push({ address, hostname, mac: toMac(mac), since, served: isServed(entry), block, next: undefined });
   }
   return block;
 }
 
-export function toSpec({ network, base, bindings }: Block): BlockSpec {
+export function toSpec({ network, base, bindings, withoutMac }: Block): BlockSpec {
   const entries = bindings.map(({ address, mac, hostname, since, served }) => [
     formatAddress(address),
     { mac: formatMac(mac), hostname, since, paused: served ? undefined : true },
   ]);
+  for (const address of withoutMac)
+    entries.push([formatAddress(address), { mac: "", hostname: undefined, since: "", paused: undefined }]);
   return { network, cidr: `${formatAddress(base)}/24`, entries: Object.fromEntries(entries) };
 }

@@ -10,6 +10,7 @@ export const DROP_REASONS = [
   "Released",
   "StandingBy",
   "SiblingAnswered",
+  "SiblingProbe",
   "OutOfTouch",
   "AddressInUse",
   "Busy",

@@ -51,15 +51,19 @@ export class DhcpResponder {
     const fault = request.read(frame, at, length);
     if (fault) return fault;
     if (request.isReply && isPortMac(frame, at + SOURCE_MAC)) this.siblingAnswered(request);
+    if (request.isReply && request.chaddr === mac) this.station.lookout?.hearOffer(frame, at, length);
     if (request.isReply || request.envelope.targetPort !== SERVER_PORT) return "NotARequest";
     const destination = destinationOf(frame, at, mac);
     if (destination === "Other") return "OtherDestination";
 
     const binding = table.find(request.chaddr, pools);
     const pool = binding && pools.poolOf(binding);
-    if (!binding || !pool) return "UnknownMac";
+    if (!binding || !pool) return isPortMac(frame, at + SOURCE_MAC) ? "SiblingProbe" : "UnknownMac";
     const verdict = decide(request, binding, pool.subnet);
-    if (verdict === "Declined") this.shared.onDecline(binding, pool);
+    if (verdict === "Declined") {
+      this.shared.onDecline(binding, pool);
+      if (request.requested === binding.address) this.station.lookout?.hearDecline(binding);
+    }
     if (!isAnswer(verdict)) return verdict;
     if (verdict === "NAK" && !inTouch) return "OutOfTouch";
 

@@ -61,7 +61,11 @@ export class Server {
       onError: throttle((suppressed, err) => log.error({ err, suppressed }, "error while serving")),
     };
     this.ports = new Ports(this.shared, node, log, () => this.refresh());
-    this.prober = new Prober(own, () => this.ports.all, (error) => this.shared.onError(error));
+    this.prober = new Prober(
+      own,
+      () => this.ports.all,
+      (error) => this.shared.onError(error),
+    );
 
     const saved = loadPools(folder);
     if (saved) {

@@ -105,7 +105,10 @@ const findings = z.object({
 export const nodeState = z
   .object({
     spec: z
-      .object({ pools: z.array(servedPool).optional().describe("The pools to serve, with defaults applied."), probes: z.array(probeOrder).optional().describe("What to probe, for each pool that the node is a speaker of.") })
+      .object({
+        pools: z.array(servedPool).optional().describe("The pools to serve, with defaults applied."),
+        probes: z.array(probeOrder).optional().describe("What to probe, for each pool that the node is a speaker of."),
+      })
       .describe("What the node should do. Written by the controller."),
     status: z
       .object({

@@ -57,7 +57,7 @@ async function reconcile(key: string, ledger: Ledger, context: Context) {
   const { book } = keeper.replica;
   const now = Date.now();
 
-  const usage = usageOf(pool, book, (owner) => keeper.demandOf(owner), now);
+  const usage = usageOf(pool, book, (owner) => keeper.demandOf(owner), now, keeper.squatters.get(key));
   const own = [
     { field: "The default serverIP", owner: serverOwner(pool) },
     ...[...pool.reservations.values()].map((reservation) => ({

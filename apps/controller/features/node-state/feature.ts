@@ -7,9 +7,11 @@ import { POOL_STATUS, writePoolStatus } from "#ledger/pool-status";
 import { ledgerService } from "#ledger/service";
 import { type Context, defineFeature, type Watch } from "#runtime/feature";
 import { switchFlag } from "#runtime/flags";
+import { conflictVerdict, withIsolated } from "./conflicts.js";
 import { Liveness } from "./liveness.js";
 import { agentUp } from "./metrics.js";
 import { Attachment, nodesAffected, type Plan, planPool, plansInForce, poolsFor } from "./planner.js";
+import { Probing } from "./probing.js";
 import { TimeServers } from "./time-servers.js";
 
 const AgentLease: Watch<Lease> = { ...Lease, local: true, labelSelector: AGENT_LEASE_LABEL };
@@ -34,7 +36,9 @@ export const nodeState = defineFeature({
     context.signal.addEventListener("abort", () => liveness.stop());
     const sources = { context, ledger, liveness, timeServers: new TimeServers(replanAll), noDhcp };
 
-    const nodes = context.queue((name) => writeNodeState(name, plans, context));
+    const probing = new Probing(context, ledger, liveness);
+
+    const nodes = context.queue((name) => writeNodeState(name, plans, probing, context));
     const pools = context.queue(async (key) => {
       const object = context.cache(IPPool).get(key);
       const before = plans.get(key);
@@ -43,14 +47,17 @@ export const nodeState = defineFeature({
       if (plan) plans.set(key, plan);
       else plans.delete(key);
       for (const node of nodesAffected(before, plan)) nodes.add(node);
+      const { conflicts, isolated, reordered, recheckMs } = probing.review(key, object, plan);
       if (!object || !plan) return;
+      if (reordered) for (const node of plan.speakers) nodes.add(node);
       const speakers = plan.speakers.length > 0 ? plan.speakers : undefined;
       const verdicts = {
-        Served: plan.served,
-        Conflict: { ok: false, reason: "NoConflict", message: "No agent reports a conflict." },
+        Served: withIsolated(plan.served, isolated),
+        Conflict: conflictVerdict(conflicts),
       };
       await writePoolStatus(context, object, { manager: "berth-node-state", fields: { speakers }, verdicts });
-      return { requeueAfterMs: plan.recheckMs };
+      const waitMs = Math.min(plan.recheckMs ?? Infinity, recheckMs ?? Infinity);
+      return { requeueAfterMs: waitMs === Infinity ? undefined : waitMs };
     }, "speakers");
 
     for (const key of plans.keys()) pools.add(key);
@@ -70,6 +77,8 @@ export const nodeState = defineFeature({
       if (!sameJson(now?.status, before?.status)) replanAll();
     });
 
+    probing.resume(plans);
+
     context.collect(agentUp, (report) => {
       for (const { metadata } of context.cache(Node).values())
         report(Number(liveness.isAlive(metadata.name)), { node: metadata.name });
@@ -78,12 +87,18 @@ export const nodeState = defineFeature({
   },
 });
 
-async function writeNodeState(name: string, plans: Map<string, Plan>, context: Context): Promise<void> {
+async function writeNodeState(
+  name: string,
+  plans: Map<string, Plan>,
+  probing: Probing,
+  context: Context,
+): Promise<void> {
   const node = context.cache(Node).get(name);
   const state = context.cache(NodeState).get(name);
   if (!node) return state && context.client.delete(NodeState, state.metadata);
   const pools = poolsFor(name, plans.values());
+  const spec = { pools, probes: probing.ordersFor(name, plans) };
   const ownerReferences = ownedBy(Node, node);
-  if (sameJson(pools, state?.spec.pools) && sameJson(ownerReferences, state?.metadata.ownerReferences)) return;
-  await context.client.apply(NodeState, { metadata: { name, ownerReferences }, spec: { pools } });
+  if (sameJson(spec, state?.spec) && sameJson(ownerReferences, state?.metadata.ownerReferences)) return;
+  await context.client.apply(NodeState, { metadata: { name, ownerReferences }, spec });
 }

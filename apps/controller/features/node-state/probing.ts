@@ -1,0 +1,133 @@
+import { type Findings, type IPPool, NodeState, type ProbeOrder } from "#api/kinds";
+import { formatAddress, toAddress } from "#ipam/address";
+import { Book } from "#ipam/book";
+import type { Squatters } from "#ipam/squatters";
+import { supply } from "#ipam/supply";
+import { sameJson } from "#kube/same";
+import type { Ledger } from "#ledger/ledger";
+import type { Context } from "#runtime/feature";
+import { CONFLICT_REASONS, type Conflicts, conflictsOf } from "./conflicts.js";
+import { nextDue } from "./due.js";
+import type { Liveness } from "./liveness.js";
+import { poolConflicts, poolIsolatedNodes } from "./metrics.js";
+import type { Plan } from "./planner.js";
+
+/** A stopped agent's findings stand this long, so that its restart changes no condition and frees no address. */
+const RESTART_MS = 15_000;
+
+export interface Review {
+  conflicts?: Conflicts;
+  isolated: string[];
+  /** The speakers have new orders. */
+  reordered?: boolean;
+  recheckMs?: number;
+}
+
+/** Tells the speakers what to probe, and passes what they find to the ledger and the pools. */
+export class Probing {
+  private readonly orders = new Map<string, ProbeOrder>();
+  private readonly reviews = new Map<string, Review>();
+  /** Until when each node's findings count: Infinity while its agent lives. */
+  private readonly believedUntil = new Map<string, number>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly ledger: Ledger,
+    private readonly liveness: Liveness,
+  ) {
+    for (const { spec } of context.cache(NodeState).values()) {
+      for (const order of spec.probes ?? []) this.orders.set(order.pool, order);
+    }
+    context.collect(poolConflicts, (report) => {
+      for (const [pool, { conflicts }] of this.reviews) {
+        for (const reason of CONFLICT_REASONS) report(conflicts?.[reason].length ?? 0, { pool, reason });
+      }
+    });
+    context.collect(poolIsolatedNodes, (report) => {
+      for (const [pool, { isolated }] of this.reviews) report(isolated.length, { pool });
+    });
+  }
+
+  /** For a new leader, ahead of the ledger's first pass: claims that waited must not get squatters' addresses. */
+  resume(plans: Map<string, Plan>): void {
+    for (const [key, plan] of plans) {
+      const squatters = squattersIn(this.reportsOn(plan, Date.now()).values());
+      if (plan.settings) this.ledger.setSquatters(plan.settings.network, key, squatters);
+    }
+  }
+
+  ordersFor(node: string, plans: Map<string, Plan>): ProbeOrder[] | undefined {
+    const orders = [...this.orders.values()].filter(({ pool }) => plans.get(pool)?.speakers.includes(node));
+    return orders.length > 0 ? orders.sort((a, b) => (a.pool < b.pool ? -1 : 1)) : undefined;
+  }
+
+  review(key: string, object: IPPool | undefined, plan: Plan | undefined): Review {
+    const found = object && this.ledger.find(object);
+    if (!found || !plan?.settings) {
+      if (found) this.ledger.setSquatters(found.pool.network, key, new Map());
+      this.orders.delete(key);
+      this.reviews.delete(key);
+      return { isolated: [] };
+    }
+    const now = Date.now();
+    const { pool } = found;
+    const { book } = found.keeper.replica;
+    const reports = this.reportsOn(plan, now);
+    const squatters = squattersIn(reports.values());
+    this.ledger.setSquatters(pool.network, key, squatters);
+
+    const before = this.orders.get(key);
+    const partnered = plan.speakers.filter((node) => this.hasPort(node, plan)).length > 1;
+    const order = {
+      pool: key,
+      ranges: pool.dynamic.map(({ first, last }) => ({ start: formatAddress(first), end: formatAddress(last) })),
+      next: nextDue(supply(pool, book, new Book(book), now), squatters, before?.next),
+      partnered,
+    };
+    this.orders.set(key, order);
+
+    const isolated = [...reports].filter(([node, { isolated }]) => isolated && partnered && this.hasPort(node, plan));
+    const ending = Math.min(...[...reports.keys()].map((node) => this.believedUntil.get(node) ?? Infinity));
+    const review = {
+      conflicts: conflictsOf([...reports.values()], { pool, book, serverIP: plan.settings.serverIP, now }),
+      isolated: isolated.map(([node]) => node),
+      reordered: !sameJson(order, before),
+      recheckMs: ending === Infinity ? undefined : ending - now,
+    };
+    this.reviews.set(key, review);
+    return review;
+  }
+
+  private reportsOn(plan: Plan, now: number): Map<string, Findings> {
+    const reports = new Map<string, Findings>();
+    for (const node of [...plan.nodes].sort()) {
+      const findings = this.context.cache(NodeState).get(node)?.status?.findings;
+      if (!findings) this.believedUntil.delete(node);
+      const report = findings?.find(onSegmentOf(plan));
+      if (report && this.isBelieved(node, now)) reports.set(node, report);
+    }
+    return reports;
+  }
+
+  private isBelieved(node: string, now: number): boolean {
+    const before = this.believedUntil.get(node) ?? 0;
+    const until = this.liveness.isAlive(node) ? Infinity : Math.min(before, now + RESTART_MS);
+    this.believedUntil.set(node, until);
+    return until > now;
+  }
+
+  private hasPort(node: string, plan: Plan): boolean {
+    const segments = this.context.cache(NodeState).get(node)?.status?.segments;
+    return this.liveness.isAlive(node) && segments?.find(onSegmentOf(plan))?.ready === true;
+  }
+}
+
+const onSegmentOf =
+  ({ settings }: Plan) =>
+  (segment: Pick<Findings, "interface" | "vlan">) =>
+    segment.interface === settings?.interface && (segment.vlan || undefined) === settings.vlan;
+
+function squattersIn(reports: Iterable<Findings>): Squatters {
+  const machines = [...reports].flatMap(({ machines = [] }) => machines);
+  return new Map(machines.map(({ address, mac }) => [toAddress(address), mac]));
+}
