@@ -14,6 +14,7 @@ type Item<List extends unknown[] | undefined> = NonNullable<List>[number];
 
 export type IPPool = KubeObject & z.infer<typeof ipPool>;
 export type IPv4Config = IPPool["spec"]["ipv4Config"];
+export type Boot = NonNullable<IPv4Config["boot"]>;
 export type CustomOption = Item<IPv4Config["options"]>;
 export const IPPool: Kind<IPPool> = { apiVersion, kind: "IPPool", plural: "ippools", namespaced: true };
 

@@ -13,6 +13,7 @@ import {
   MESSAGE_TYPES,
   type MessageType,
   OPTION,
+  OVERLOAD_FILE,
   SERVER_PORT,
 } from "./protocol.js";
 
@@ -59,6 +60,10 @@ export interface Reply {
   serverId: string;
   ciaddr: string;
   giaddr: string;
+  /** `siaddr`. */
+  nextServer: string;
+  /** The name in the `file` field; empty if that holds options. */
+  file: string;
   /** The broadcast flag. */
   broadcast: boolean;
   /** In the order they came, each joined from its pieces. */
@@ -139,6 +144,8 @@ export function accept({ mac, xid, address, serverId, broadcast }: Reply): Reque
 export function readReply(frame: Buffer, at = 0, length = frame.length - at): Reply | undefined {
   if (message.read(frame, at, length) || !message.isReply) return undefined;
   const { sourceMac, source, sourcePort, targetMac, target, targetPort, start, end } = message.envelope;
+  const overloaded = message.options.integer(OPTION.overload, 1) & OVERLOAD_FILE;
+  const [file = ""] = overloaded ? [] : frame.toString("latin1", start + FIELD.file, start + FIELD.cookie).split("\0");
   return {
     type: message.type,
     mac: formatMac(message.chaddr),
@@ -147,6 +154,8 @@ export function readReply(frame: Buffer, at = 0, length = frame.length - at): Re
     serverId: formatAddress(message.serverId),
     ciaddr: formatAddress(message.ciaddr),
     giaddr: formatAddress(message.giaddr),
+    nextServer: formatAddress(frame.readUInt32BE(start + FIELD.siaddr)),
+    file,
     broadcast: (message.flags & BROADCAST_FLAG) !== 0,
     options: message.options.toMap(),
     from: { mac: formatMac(sourceMac), address: formatAddress(source), port: sourcePort },

@@ -2,6 +2,7 @@ import { isIPv4 } from "node:net";
 import SeqBuffer from "dhcp/lib/seqbuffer.js";
 import type { CustomOption } from "#api/kinds";
 import { codeNamed, type Definition, definitionOf } from "./dictionary.js";
+import { OPTION } from "./protocol.js";
 
 /** With the headers and the options that every reply has, this is about what one Ethernet frame holds. */
 export const MAX_OPTION_BYTES = 1024;
@@ -34,10 +35,14 @@ const INTEGERS = {
 
 class Refusal extends Error {}
 
-/** A pool's custom option as it goes on the wire, or why it cannot be sent. */
-export function encodeOption(option: CustomOption): { code: number; hex: string } | { error: string } {
+/** A pool's custom option as it goes on the wire, or why it cannot be sent. `boot`: the pool has that field. */
+export function encodeOption(
+  option: CustomOption,
+  { boot = false } = {},
+): { code: number; hex: string } | { error: string } {
   try {
     const code = codeOf(option);
+    if (boot && code === OPTION.bootFile) throw new Refusal("comes from ipv4Config.boot; set that instead");
     return { code, hex: bytesOf(code, option).toString("hex") };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;

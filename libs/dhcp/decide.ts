@@ -1,3 +1,4 @@
+import type { Boot } from "#api/kinds";
 import type { Address } from "#ipam/address";
 import type { Message } from "./message.js";
 import type { Subnet } from "./subnet.js";
@@ -6,6 +7,7 @@ import type { Subnet } from "./subnet.js";
 export interface Holder {
   address: Address;
   hostname?: string | undefined;
+  boot?: Boot | undefined;
 }
 
 export type Answer = "OFFER" | "ACK" | "NAK";

@@ -20,11 +20,14 @@ const SLOT = 2048;
 export const frameOf = (fields) => buildRequest({ type: "DISCOVER", mac: CLIENT, xid: 0xfeedbeef, ...fields });
 
 /** What a server that knows the client does with a frame. */
-export function serve(input, { config = {}, hostname = "web-1", mtu = 1500, broadcast = false } = {}) {
+export function serve(
+  input,
+  { config = {}, hostname = "web-1", mtu = 1500, broadcast = false, boot = undefined } = {},
+) {
   const fault = request.read(Buffer.concat([Buffer.alloc(SLOT), input]), SLOT, input.length);
   if (fault) return { verdict: fault };
   const subnet = new Subnet({ ...CONFIG, ...config });
-  const holder = { address: toAddress(ADDRESS), hostname };
+  const holder = { address: toAddress(ADDRESS), hostname, boot };
   const verdict = decide(request, holder, subnet);
   if (!isAnswer(verdict)) return { verdict };
 

@@ -66,6 +66,14 @@ export class OptionWriter {
     return this.put(code, this.scratch, 0, size, overload);
   }
 
+  /** Puts an ASCII name in `file`, which then takes no option. False if it is too long for that field. */
+  putFile(name: string): boolean {
+    if (name.length > this.room(FILE)) return false;
+    this.frame.write(name, this.next[FILE]!, "latin1");
+    this.limit[FILE] = this.next[FILE]!;
+    return true;
+  }
+
   /** Keeps room for the option that `finish` writes last. False if there is not enough. */
   reserve(size: number): boolean {
     if (size > this.capacity(OPTIONS)) return false;

@@ -1,3 +1,4 @@
+import { chooseBoot, HTTP_CLIENT } from "./boot.js";
 import type { Answer, Holder } from "./decide.js";
 import { BROADCAST_ADDRESS, Envelope, ETHERNET_HEADER, HEADERS } from "./frame.js";
 import { BROADCAST_MAC, type Mac, writeMac } from "./mac.js";
@@ -64,7 +65,11 @@ export class ReplyWriter {
       relaySize = 0;
       this.omitted++;
     }
-    if (answer !== "NAK") this.putSettings(reply);
+    if (answer !== "NAK") {
+      this.tried.fill(0);
+      this.putBoot(output, at + HEADERS, reply);
+      this.putSettings(reply);
+    }
     const length = options.finish(OPTION.relayInfo, asked.bytes, asked.start(OPTION.relayInfo), relaySize);
 
     address(this.envelope, reply);
@@ -76,12 +81,24 @@ export class ReplyWriter {
     this.options.putInteger(OPTION.subnetMask, subnet.mask, 4);
   }
 
+  private putBoot(output: Buffer, at: number, { request, subnet, holder }: Reply): void {
+    const boot = chooseBoot(request.options, subnet.boot, holder.boot);
+    if (!boot) return;
+    const { options, tried } = this;
+    // Custom options with these codes would send the firmware elsewhere.
+    tried[OPTION.vendorClass] = tried[OPTION.tftpServer] = tried[OPTION.bootFile] = 1;
+    output.writeUInt32BE(boot.nextServer, at + FIELD.siaddr);
+    if (!boot.file) return;
+    if (boot.http && !options.putText(OPTION.vendorClass, HTTP_CLIENT)) this.omitted++;
+    // All firmware reads `file`, and not all reads option 67.
+    if (!options.putFile(boot.file) && !options.putText(OPTION.bootFile, boot.file)) this.omitted++;
+  }
+
   /** First what the client asks for, in its order (RFC 2132, 9.8), then whatever else fits. */
   private putSettings(reply: Reply): void {
     const asked = reply.request.options;
     const start = asked.start(OPTION.parameterList);
     const count = asked.size(OPTION.parameterList);
-    this.tried.fill(0);
     for (let i = 0; i < count; i++) this.putSetting(asked.bytes[start + i]!, reply, true);
     for (const { code } of reply.subnet.options) this.putSetting(code, reply, count === 0);
     this.putSetting(OPTION.hostname, reply, count === 0);

@@ -1,4 +1,4 @@
-import type { ServedPool } from "#api/kinds";
+import type { Boot, ServedPool } from "#api/kinds";
 import { type Address, toAddress } from "#ipam/address";
 import { parseCIDR, type Range, within } from "#ipam/ranges";
 import { INFINITE_LEASE, MAX_DATAGRAM, OPTION } from "./protocol.js";
@@ -18,6 +18,7 @@ export class Subnet {
   readonly mask: Address;
   /** The largest IP datagram that the subnet's machines can take. */
   readonly mtu: number;
+  readonly boot: Boot | undefined;
   /** The lease time, with T1 and T2. */
   readonly lease: Option[];
   /** The other options, but for the mask. */
@@ -30,6 +31,7 @@ export class Subnet {
     this.mask = 0xffffffff - (this.range.last - this.range.first);
     this.serverIP = toAddress(config.serverIP);
     this.mtu = config.mtu ?? MAX_DATAGRAM;
+    this.boot = config.boot;
     this.lease = leaseOptions(config.leaseTime);
     this.options = otherOptions(config);
     for (const { code, value } of this.options) this.values[code] = value;

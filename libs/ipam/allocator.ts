@@ -1,4 +1,4 @@
-import type { Entry } from "#api/kinds";
+import type { Boot, Entry } from "#api/kinds";
 import { sameJson } from "#kube/same";
 import { type Address, blockOf } from "./address.js";
 import { Book, type Line } from "./book.js";
@@ -266,6 +266,7 @@ export class Allocator {
       pool: pool?.key ?? before?.pool ?? "",
       mac,
       hostname: reservation?.hostname ?? demand.hostname,
+      boot: this.bootOf(demand),
       // A tenant's claim must not be able to silence a machine that the administrator reserved for.
       paused: (demand.paused && !reservation) || undefined,
       since: unbroken ? before.since : new Date(now).toISOString(),
@@ -273,6 +274,13 @@ export class Allocator {
     };
     if (!sameJson(entry, before)) this.draft.set(address, entry);
     return entry;
+  }
+
+  /** Only the administrator says what a reserved machine boots, even while the reservation cannot be honoured. */
+  private bootOf({ mac, boot }: Demand): Boot | undefined {
+    if (mac === undefined) return undefined;
+    const reserving = this.situation.pools.find(({ reservationsByMac }) => reservationsByMac.has(mac));
+    return reserving ? reserving.reservationsByMac.get(mac)?.boot : boot;
   }
 
   /** Puts an address's block among those to write, changed or not. */

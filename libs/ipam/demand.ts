@@ -1,3 +1,4 @@
+import type { Boot } from "#api/kinds";
 import type { Address } from "./address.js";
 import type { Problem } from "./pool.js";
 
@@ -11,6 +12,7 @@ export interface Demand {
   pool?: string;
   mac?: string;
   hostname?: string;
+  boot?: Boot;
   /** A static address. */
   address?: Address;
   /** What the holder's status already shows. */

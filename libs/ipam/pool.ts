@@ -1,4 +1,4 @@
-import type { IPPool, IPv4Config } from "#api/kinds";
+import type { Boot, IPPool, IPv4Config } from "#api/kinds";
 import { BLOCKS_ANNOTATION } from "#api/names";
 import { keyOf, qualify } from "#kube/object";
 import { type Address, toAddress } from "./address.js";
@@ -18,6 +18,7 @@ export interface Reservation {
   address: Address;
   mac?: string;
   hostname?: string;
+  boot?: Boot;
 }
 
 /** An IPPool with its addresses as integers and its defaults applied. */
@@ -105,8 +106,8 @@ function parseReservations(config: IPv4Config, special: Pool["special"]) {
   const reservations = new Map<Address, Reservation>();
   const reservationsByMac = new Map<string, Reservation>();
   const ignoredReservations: string[] = [];
-  for (const [i, { address: text, macAddress, hostname }] of (config.reservations ?? []).entries()) {
-    const reservation = { address: toAddress(text), mac: macAddress && canonicalMac(macAddress), hostname };
+  for (const [i, { address: text, macAddress, hostname, boot }] of (config.reservations ?? []).entries()) {
+    const reservation = { address: toAddress(text), mac: macAddress && canonicalMac(macAddress), hostname, boot };
     const { address, mac } = reservation;
     const fault =
       (special.has(address) && `${text} is ${special.get(address)}`) ||

@@ -34,6 +34,7 @@ export function claimedNics({ metadata, spec, status }: VirtualMachineNetworkCon
       role: "claim",
       mac,
       hostname: spec.hostname ?? toHostname(spec.vmName),
+      boot: spec.boot,
       address: ipAddress ? toAddress(ipAddress) : undefined,
       bound: shown ? toAddress(shown) : undefined,
       paused: spec.paused,

@@ -34,7 +34,7 @@ export interface Block {
 export interface BlockSpec {
   network: string;
   cidr: string;
-  entries: Record<string, Pick<Entry, "mac" | "hostname" | "paused" | "since" | "releasedAt">>;
+  entries: Record<string, Pick<Entry, "mac" | "hostname" | "boot" | "paused" | "since" | "releasedAt">>;
 }
 
 export const blockKey = (network: string, address: Address): string => keyOf(blockRef(network, blockOf(address)));
@@ -51,18 +51,30 @@ export function toBlock({ network, cidr, entries }: BlockSpec, revision: string)
       block.withoutMac.push(address);
       continue;
     }
-    const { hostname, since } = entry;
-    block.bindings.push({ address, hostname, mac: toMac(mac), since, served: isServed(entry), block, next: undefined });
+    const { hostname, boot, since } = entry;
+    block.bindings.push({
+      address,
+      hostname,
+      boot,
+      mac: toMac(mac),
+      since,
+      served: isServed(entry),
+      block,
+      next: undefined,
+    });
   }
   return block;
 }
 
 export function toSpec({ network, base, bindings, withoutMac }: Block): BlockSpec {
-  const entries = bindings.map(({ address, mac, hostname, since, served }) => [
+  const entries = bindings.map(({ address, mac, hostname, boot, since, served }) => [
     formatAddress(address),
-    { mac: formatMac(mac), hostname, since, paused: served ? undefined : true },
+    { mac: formatMac(mac), hostname, boot, since, paused: served ? undefined : true },
   ]);
   for (const address of withoutMac)
-    entries.push([formatAddress(address), { mac: "", hostname: undefined, since: "", paused: undefined }]);
+    entries.push([
+      formatAddress(address),
+      { mac: "", hostname: undefined, boot: undefined, since: "", paused: undefined },
+    ]);
   return { network, cidr: `${formatAddress(base)}/24`, entries: Object.fromEntries(entries) };
 }

@@ -24,7 +24,7 @@ export function loadPools(folder: StateFolder): ServedPool[] | undefined {
     if (!Array.isArray(data)) throw new Error("it holds no list of pools");
     for (const pool of data) {
       expectFields(pool, { name: "string", network: "string", interface: "string", vlan: "number?", role: "string" });
-      expectFields(pool, { cidr: "string", serverIP: "string", leaseTime: "number" });
+      expectFields(pool, { cidr: "string", serverIP: "string", leaseTime: "number", boot: "object?" });
     }
     return data as ServedPool[];
   });
@@ -35,7 +35,7 @@ export function loadBlocks(folder: StateFolder): Block[] {
     expectFields(data, { network: "string", cidr: "string", revision: "string", entries: "object" });
     const saved = data as BlockSpec & { revision: string };
     for (const entry of Object.values(saved.entries)) {
-      expectFields(entry, { mac: "string", since: "string", hostname: "string?" });
+      expectFields(entry, { mac: "string", since: "string", hostname: "string?", boot: "object?" });
     }
     const block = toBlock(saved, saved.revision);
     if (fileOf(block.key) !== name) throw new Error(`its content belongs in ${fileOf(block.key)}`);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { copiedBoot } from "./boot.js";
 import { atomic, time } from "./fields.js";
 
 const entry = z.object({
@@ -6,6 +7,7 @@ const entry = z.object({
   pool: z.string().describe("The IPPool that the address came from, as namespace/name."),
   mac: z.string().optional().describe("The MAC that DHCP gives this address to."),
   hostname: z.string().optional().describe("The host name sent with it."),
+  boot: copiedBoot.optional().describe("The holder's own settings for network boot."),
   paused: z.boolean().optional().describe("The holder keeps the address, but gets no DHCP answer."),
   since: time.describe("When the holder got this address for this MAC. Of two entries with one MAC, the older counts."),
   longestLease: z.int().optional().describe("The longest lease, in seconds, that the holder may have been granted."),

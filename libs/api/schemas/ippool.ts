@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { machineBoot, poolBoot } from "./boot.js";
 import {
   conditions,
   dnsName,
@@ -70,6 +71,7 @@ const reservation = z.object({
     .optional()
     .describe("The machine that gets it, with or without a claim. Without a MAC the address is only set aside."),
   hostname: dnsName("reservations[].hostname").optional().describe("Sent as the host name (option 12)."),
+  boot: machineBoot.optional().describe("Network boot for this machine. Each field overrides the pool's."),
 });
 
 // A malformed value is left to its own field's rule, so that one mistake gives one message.
@@ -133,6 +135,7 @@ const ipv4Config = z
       .max(128)
       .optional()
       .describe("Static routes (options 121 and 249). The default route through router is added."),
+    boot: poolBoot.optional().describe("What a machine that boots from the network is told to load."),
     options: z.array(option).max(64).optional().describe("Other DHCP options."),
     reservations: z.array(reservation).max(4096).optional().describe("Addresses kept for one machine each."),
   })

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { MAX_IDENTITY_TEXT, MAX_INTERFACES, MAX_PROVIDER_ID } from "../names.js";
+import { copiedBoot } from "./boot.js";
 import { conditions } from "./fields.js";
 
 const addresses = z.array(z.string()).optional();
@@ -31,6 +32,7 @@ const servedPool = z.object({
     )
     .optional()
     .describe("The pool's static routes. The agent adds the default route."),
+  boot: copiedBoot.optional().describe("The pool's settings for network boot."),
   options: z
     .array(z.object({ code: z.int().describe("The option's code."), hex: z.string().describe("Its bytes.") }))
     .optional()

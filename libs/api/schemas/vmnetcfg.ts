@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { machineBoot } from "./boot.js";
 import { conditions, dnsName, ipv4, macAddress, matching, mistake, networkName } from "./fields.js";
 
 export const MAX_NICS = 64;
@@ -38,6 +39,9 @@ export const vmNetworkConfig = z
           .max(253)
           .describe("The machine's name. It is sent as the host name unless hostname is set."),
         hostname: dnsName("hostname").optional().describe("Sent as the host name (option 12)."),
+        boot: machineBoot
+          .optional()
+          .describe("Network boot for this machine. Each field overrides the pool's. A reserved MAC ignores it."),
         networkConfigs: z.array(nic).max(MAX_NICS).optional().describe("The machine's NICs."),
         networkConfig: z
           .array(z.object({}).meta({ "x-kubernetes-preserve-unknown-fields": true }))

@@ -51,7 +51,10 @@ describe("the program", () => {
     proxy.restore();
     await notReady(first, /ippools.berth.dev.*missing: apply deploy\/crds or pass --create-crds/);
 
-    const second = await cluster.startController({ flags: ["--create-crds", "--enable-cache-dump-api"] });
+    const installer = await cluster.identities.serviceAccount("installer", "cluster-admin");
+    const second = await cluster.startController({
+      flags: [`--kubeconfig=${installer.kubeconfig}`, "--create-crds", "--enable-cache-dump-api"],
+    });
     await cluster.apply(pool("lab"), claim("web-1", mac(1)));
     expect(await addressOf(cluster, "web-1")).toBe("10.20.0.10");
     await first.ready();
@@ -128,6 +131,24 @@ describe("the CRDs", () => {
       config({ reservations: [{ address: "10.20.0.9", hostname: "$(x)" }] }),
     ],
     ["ipv4Config.reservations", "inside cidr", config({ reservations: [{ address: "10.21.0.9" }] })],
+    ["ipv4Config.boot.nextServer", "an IPv4 address", config({ boot: { nextServer: "tftp.example" } })],
+    ["ipv4Config.boot.nextServer", "is needed with bios", config({ boot: { bios: "pxelinux.0" } })],
+    ...["bios", "uefiX64", "uefiArm64", "ipxe"].map((file) => [
+      `boot.${file}`,
+      "without spaces",
+      withSpec(nic(), { boot: { [file]: "my file" } }),
+    ]),
+    ["ipv4Config.boot.httpX64", "https:// URL", config({ boot: { httpX64: "ipxe.efi" } })],
+    ["ipv4Config.boot.httpArm64", "https:// URL", config({ boot: { httpArm64: "tftp://a/ipxe.efi" } })],
+    [
+      "ipv4Config.reservations[0].boot",
+      "at most 512 characters",
+      config({
+        reservations: [
+          { address: "10.20.0.9", boot: { bios: "a".repeat(255), uefiX64: "b".repeat(255), ipxe: "abc" } },
+        ],
+      }),
+    ],
     ["networkName", "namespace/name or name", pool("bad", {}, { networkName: "Default/Lab" })],
     ["networkName", "immutable", pool("lab", {}, { networkName: "other" })],
     ["interface", "at most 15 characters", pool("bad", {}, { interface: "a-very-long-bridge" })],
@@ -178,6 +199,7 @@ describe("the CRDs", () => {
         address,
         macAddress: mac(i),
         hostname: `host-${i}.rack.example.com`,
+        boot: { ipxe: `http://boot.example.com/${i}.ipxe` },
       })),
     });
     const wide = claim("wide", ...Array.from({ length: 64 }, (_, i) => mac(i)));

@@ -15,11 +15,11 @@ export function settingsOf(
   server: Address,
   ntp: string[],
 ): { settings: Settings; warnings: Problem[] } {
-  const { router, dns, domainName, domainSearch, mtu, routes, options = [] } = pool.spec.ipv4Config;
+  const { router, dns, domainName, domainSearch, mtu, routes, boot, options = [] } = pool.spec.ipv4Config;
   const warnings: Problem[] = [];
   const encoded: NonNullable<Settings["options"]> = [];
   for (const [i, option] of options.entries()) {
-    const result = encodeOption(option);
+    const result = encodeOption(option, { boot: boot !== undefined });
     const fault =
       "error" in result
         ? result.error
@@ -47,6 +47,7 @@ export function settingsOf(
       leaseTime: pool.leaseTime,
       mtu,
       routes: routes?.map(({ to, via }) => ({ to: parseCIDR(to).cidr, via })),
+      boot,
       options: encoded.length > 0 ? encoded : undefined,
     },
   };
