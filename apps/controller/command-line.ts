@@ -17,7 +17,6 @@ export const commandLine = {
       wholeNumber(3, 600),
     ),
     createCrds: switchFlag("Create or update berth's CRDs at start"),
-    noAgent: switchFlag("Leave the agents to be deployed by other means"),
     ...registryFlags(features),
   },
 };

@@ -71,3 +71,10 @@ export const CustomResourceDefinition: Kind<CustomResourceDefinition> = {
   plural: "customresourcedefinitions",
   namespaced: false,
 };
+
+export const ServiceAccount: Kind = {
+  apiVersion: "v1",
+  kind: "ServiceAccount",
+  plural: "serviceaccounts",
+  namespaced: true,
+};

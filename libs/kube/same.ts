@@ -9,3 +9,11 @@ export function sameJson(a: unknown, b: unknown): boolean {
   for (const key in right) if (left[key] === undefined && right[key] !== undefined) return false;
   return true;
 }
+
+/** Whether `stored` has all that `wanted` sets. The API server adds defaults, and drops what is empty. */
+export function containsJson(stored: unknown, wanted: unknown): boolean {
+  if (typeof wanted !== "object" || !wanted)
+    return wanted === undefined || stored === wanted || (stored === undefined && !wanted);
+  const fields = (stored ?? {}) as Record<string, unknown>;
+  return Object.entries(wanted).every(([key, value]) => containsJson(fields[key], value));
+}

@@ -63,6 +63,8 @@ export interface Feature<F extends Flags = Flags> extends Needs {
   workers: number;
   flags?: F;
   services?: Service[];
+  /** A feature that the flags leave nothing to do is not started, and needs no permissions. */
+  isWanted?(options: Values<F>): boolean;
   start(context: Context, options: Values<F>): void;
 }
 

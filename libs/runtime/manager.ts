@@ -1,14 +1,24 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
+import { Event, Lease } from "#kube/kinds";
 import { Election } from "#kube/leader";
 import { Caches } from "./caches.js";
 import { aborted, type Daemon } from "./daemon.js";
-import { type Feature, needsOf } from "./feature.js";
+import { type Feature, type Needs, needsOf } from "./feature.js";
 import { leader, reconciles } from "./metrics.js";
 import { Term } from "./term.js";
 
 export const LEADER_LEASE = "berth-controller";
+
+/** What the controller needs whichever features run. */
+export const managerNeeds: Needs = {
+  watches: [],
+  permissions: [
+    { kind: Event, verbs: ["create"] },
+    { kind: Lease, local: true, verbs: ["get", "create", "update"] },
+  ],
+};
 
 export interface ManagerOptions extends Record<string, unknown> {
   controllers: Feature[];
@@ -19,10 +29,11 @@ export interface ManagerOptions extends Record<string, unknown> {
 /** Runs the chosen features whenever this process leads, until it is told to stop. */
 export async function runFeatures(daemon: Daemon, options: ManagerOptions): Promise<void> {
   const { log, metrics, health, namespace, signal } = daemon;
+  const features = options.controllers.filter((feature) => feature.isWanted?.(options) ?? true);
   // A stand-by fills its caches too, so that it takes over at once.
   const caches = new Caches(
     daemon,
-    options.controllers.flatMap((feature) => needsOf(feature).watches),
+    features.flatMap((feature) => needsOf(feature).watches),
   );
   const identity = `${hostname()}_${randomBytes(4).toString("hex")}`;
   const election = options.noLeaderElection
@@ -55,7 +66,7 @@ export async function runFeatures(daemon: Daemon, options: ManagerOptions): Prom
       },
     });
     await Promise.all([
-      new Term({ daemon, caches, client, signal: end.signal, countReconcile }).run(options.controllers, options),
+      new Term({ daemon, caches, client, signal: end.signal, countReconcile }).run(features, options),
       (election?.hold(signal) ?? aborted(signal)).then(() => end.abort()),
     ]);
     if (!signal.aborted) log.warn("lost the leader Lease; standing by");

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { IPBlock, IPPool, NodeState, VirtualMachineNetworkConfig } from "#api/kinds";
 import { Client } from "#kube/client";
 import { Connection } from "#kube/connection";
@@ -10,11 +11,14 @@ import type { Host } from "./host.js";
 import { BERTH_NAMESPACE, Identities, type Identity } from "./identities.js";
 import { scratchFolder } from "./isolation.js";
 import { type Guest, type GuestOptions, Network, type Node } from "./network.js";
-import { applyObjects, type Manifest, parseManifests } from "./objects.js";
+import { applyObjects, type Manifest, parseManifests, readManifests } from "./objects.js";
 import { nextPort } from "./ports.js";
 
 export interface ClusterOptions extends ApiServerOptions {
-  crds: readonly Manifest[];
+  /** The package's deploy/ folder, for the CRDs and the RBAC. */
+  deployFolder: string;
+  /** `false` leaves out berth's CRDs. */
+  crds?: boolean;
   /** Gives the path of a program's bundle. */
   bundle(this: void, program: "berth-controller" | "berth-agent"): string | Promise<string>;
 }
@@ -40,9 +44,14 @@ export class Cluster {
   readonly #stateDirs = new WeakMap<Node, string>();
 
   static async start(options: ClusterOptions): Promise<Cluster> {
-    const cluster = new Cluster(await ApiServer.start(options), await Network.open(), options.bundle);
+    const cluster = new Cluster(
+      await ApiServer.start(options),
+      await Network.open(),
+      options.bundle,
+      options.deployFolder,
+    );
     await cluster.addNamespace(BERTH_NAMESPACE);
-    await cluster.apply(...options.crds);
+    if (options.crds !== false) await cluster.apply(...readManifests(join(options.deployFolder, "crds")));
     return cluster;
   }
 
@@ -50,9 +59,10 @@ export class Cluster {
     readonly api: ApiServer,
     readonly network: Network,
     private readonly bundle: ClusterOptions["bundle"],
+    deployFolder: string,
   ) {
     this.client = new Client(Connection.load({ kubeconfig: api.kubeconfig }), { name: "sandbox", timeoutMs: 60_000 });
-    this.identities = new Identities(api, this.client);
+    this.identities = new Identities(api, this.client, deployFolder);
   }
 
   /** Takes objects or YAML text. The namespace is `default` unless given. */

@@ -1,6 +1,10 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { AGENT, CONTROLLER } from "#deploy/pods";
 import type { Client } from "#kube/client";
+import type { Kind, KubeObject } from "#kube/object";
 import type { ApiServer } from "./api-server.js";
-import { applyObjects } from "./objects.js";
+import { applyObjects, parseManifests } from "./objects.js";
 
 /** Where berth's service accounts and Leases are. */
 export const BERTH_NAMESPACE = "berth-system";
@@ -14,19 +18,29 @@ export interface Identity {
   kubeconfig: string;
 }
 
-/** Who the controller and each agent are to the API server, and what they may do. */
+const Pod: Kind<KubeObject & { spec: object }> = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
+
+/** Who the controller and each agent are to the API server: the accounts of deploy/manifests, with its RBAC. */
 export class Identities {
+  #installed?: Promise<void>;
+
   constructor(
     private readonly api: ApiServer,
     private readonly admin: Client,
+    private readonly deployFolder: string,
   ) {}
 
-  controller(): Promise<Identity> {
-    return this.serviceAccount("berth-controller", "cluster-admin");
+  async controller(): Promise<Identity> {
+    await this.#install();
+    return this.#issue(CONTROLLER);
   }
 
-  agent(node: string): Promise<Identity> {
-    return this.serviceAccount(`berth-agent-${node}`, "cluster-admin");
+  /** As in a cluster, the token is bound to a pod on the node, which is what the admission policy goes by. */
+  async agent(node: string): Promise<Identity> {
+    await this.#install();
+    const spec = { nodeName: node, serviceAccountName: AGENT, containers: [{ name: "agent", image: AGENT }] };
+    const { metadata } = await this.admin.apply(Pod, { metadata: { name: node, namespace: BERTH_NAMESPACE }, spec });
+    return this.#issue(AGENT, { apiVersion: Pod.apiVersion, kind: Pod.kind, name: metadata.name });
   }
 
   /** Makes the account if need be, and gives a new token. Without a ClusterRole it may do nothing. */
@@ -41,10 +55,20 @@ export class Identities {
       subjects: [{ kind: "ServiceAccount", name, namespace }],
     };
     await applyObjects(this.admin, clusterRole ? [account, binding] : [account]);
+    return this.#issue(name);
+  }
+
+  #install(): Promise<void> {
+    const read = (file: string) => parseManifests(readFileSync(join(this.deployFolder, "manifests", file), "utf8"));
+    return (this.#installed ??= applyObjects(this.admin, ["agent-policy.yaml", "rbac.yaml"].flatMap(read)));
+  }
+
+  async #issue(name: string, boundObjectRef?: object): Promise<Identity> {
+    const namespace = BERTH_NAMESPACE;
     const { status } = await this.admin.request<{ status: { token: string } }>(
       "POST",
       `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`,
-      { body: { spec: { expirationSeconds: 7 * 86_400 } } },
+      { body: { spec: { expirationSeconds: 7 * 86_400, boundObjectRef } } },
     );
     return {
       user: `system:serviceaccount:${namespace}:${name}`,

@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { Cluster } from "#sandbox/cluster";
-import { readManifests } from "#sandbox/objects";
 import { ROOT } from "../../scripts/bundle.js";
 
 export interface Settings {
@@ -16,7 +15,7 @@ export type Scenario = (settings: Settings) => Promise<void>;
 /** A cluster that runs the shipped bundles. */
 export function startCluster(): Promise<Cluster> {
   return Cluster.start({
-    crds: readManifests(join(ROOT, "deploy/crds")),
+    deployFolder: join(ROOT, "deploy"),
     bundle: (program) => join(ROOT, "dist", `${program}.js`),
   });
 }

@@ -1,26 +1,19 @@
 import { join } from "node:path";
 import { beforeEach } from "vitest";
-import type { ApiServer, ApiServerOptions, AuditedRequest } from "#sandbox/api-server";
-import { Cluster } from "#sandbox/cluster";
-import { readManifests } from "#sandbox/objects";
+import type { ApiServer, AuditedRequest } from "#sandbox/api-server";
+import { Cluster, type ClusterOptions } from "#sandbox/cluster";
 import { ROOT } from "../../scripts/bundle.js";
 import { program } from "./programs.js";
 
 const LOG_LINES = 60;
 const WRITES = new Set(["create", "update", "patch", "delete", "deletecollection"]);
 
-export interface TestClusterOptions extends ApiServerOptions {
-  /** `false` leaves out berth's CRDs. */
-  crds?: boolean;
-}
-
 /**
  * One cluster for a test file: `const cluster = await useCluster()` at its top. It ends with the file. A test that
  * fails prints the logs of the controllers and agents. For a clean slate, add `beforeEach(() => cluster.reset())`.
  */
-export async function useCluster({ crds = true, ...options }: TestClusterOptions = {}): Promise<Cluster> {
-  const manifests = crds ? readManifests(join(ROOT, "deploy/crds")) : [];
-  const cluster = await Cluster.start({ ...options, crds: manifests, bundle: program });
+export async function useCluster(options: Omit<ClusterOptions, "deployFolder" | "bundle"> = {}): Promise<Cluster> {
+  const cluster = await Cluster.start({ ...options, deployFolder: join(ROOT, "deploy"), bundle: program });
   beforeEach(({ onTestFailed }) => {
     onTestFailed(() => {
       for (const { name, logs } of cluster.daemons) {

@@ -4,7 +4,6 @@ import { messageOf } from "#kube/errors";
 import { Cluster } from "#sandbox/cluster";
 import type { Daemon } from "#sandbox/daemon";
 import { eventually } from "#sandbox/eventually";
-import { readManifests } from "#sandbox/objects";
 import { ROOT } from "../../scripts/bundle.js";
 import { checkLedger, churn, seeded, watchAddresses } from "../harness/churn.js";
 import { program } from "../harness/programs.js";
@@ -36,7 +35,7 @@ export async function soak({ minutes, seed }: Settings): Promise<boolean> {
   const seeds = seeded(seed);
   const stream = () => seeded(seeds(2 ** 32));
 
-  const cluster = await Cluster.start({ crds: readManifests(join(ROOT, "deploy/crds")), bundle: program });
+  const cluster = await Cluster.start({ deployFolder: join(ROOT, "deploy"), bundle: program });
   const controllers = [await cluster.startController()];
   const site = await Site.open(cluster, NODES, { leaseTime: LEASE_TIME });
   const { members } = site;

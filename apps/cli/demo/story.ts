@@ -3,7 +3,6 @@ import { fileURLToPath } from "node:url";
 import { IPPool, VirtualMachineNetworkConfig } from "#api/kinds";
 import { Cluster } from "#sandbox/cluster";
 import { eventually } from "#sandbox/eventually";
-import { readManifests } from "#sandbox/objects";
 import { chooseClient, type Lease } from "./lease.js";
 
 const EXAMPLE = "deploy/examples/lab.yaml";
@@ -17,7 +16,7 @@ const show = (text: string) => console.log(text.trimEnd().replace(/^/gm, "    ")
 export async function tellStory(): Promise<void> {
   step("Starting a Kubernetes API server in private namespaces");
   const cluster = await Cluster.start({
-    crds: readManifests(inPackage("deploy/crds")),
+    deployFolder: inPackage("deploy"),
     bundle: (program) => inPackage(`dist/${program}.js`),
   });
   try {

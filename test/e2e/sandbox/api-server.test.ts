@@ -24,9 +24,9 @@ test("a service account may do only what it is granted, and its writes are audit
   const nobody = await cluster.identities.serviceAccount("nobody");
   await expect(connect(nobody.kubeconfig).list(IPPool)).rejects.toMatchObject({ code: 403 });
 
-  const controller = await cluster.identities.controller();
-  await connect(controller.kubeconfig).create(Namespace, { metadata: { name: "audited" } });
-  await expect.poll(() => writesBy(cluster.api, controller)).toMatchObject([{ objectRef: { name: "audited" } }]);
+  const writer = await cluster.identities.serviceAccount("writer", "cluster-admin");
+  await connect(writer.kubeconfig).create(Namespace, { metadata: { name: "audited" } });
+  await expect.poll(() => writesBy(cluster.api, writer)).toMatchObject([{ objectRef: { name: "audited" } }]);
 });
 
 test("compaction discards history", async () => {

@@ -1,5 +1,5 @@
 import { IPPool, NodeState } from "#api/kinds";
-import { AGENT_LEASE_LABEL } from "#api/names";
+import { AGENT_LEASE_LABEL, agentLeaseRef } from "#api/names";
 import { Lease, Node } from "#kube/kinds";
 import { keyOf, ownedBy, parseKey } from "#kube/object";
 import { sameJson } from "#kube/same";
@@ -25,7 +25,11 @@ export const nodeState = defineFeature({
   flags: { noDhcp: switchFlag("Allocate addresses, but have no agent answer DHCP") },
   services: [ledgerService],
   watches: [IPPool, Node, NodeState, AgentLease, Attachment],
-  permissions: [POOL_STATUS, { kind: NodeState, verbs: ["create", "patch", "delete"] }],
+  permissions: [
+    POOL_STATUS,
+    { kind: NodeState, verbs: ["create", "patch", "delete"] },
+    { kind: Lease, local: true, verbs: ["delete"] },
+  ],
   start(context, { noDhcp }) {
     const ledger = context.use(ledgerService);
     const plans = plansInForce(context.cache(NodeState).values());
@@ -95,7 +99,11 @@ async function writeNodeState(
 ): Promise<void> {
   const node = context.cache(Node).get(name);
   const state = context.cache(NodeState).get(name);
-  if (!node) return state && context.client.delete(NodeState, state.metadata);
+  if (!node) {
+    const lease = context.cache(AgentLease).get(keyOf(agentLeaseRef(name, context.namespace)));
+    if (lease) await context.client.delete(Lease, agentLeaseRef(name, context.namespace));
+    return state && context.client.delete(NodeState, state.metadata);
+  }
   const pools = poolsFor(name, plans.values());
   const spec = { pools, probes: probing.ordersFor(name, plans) };
   const ownerReferences = ownedBy(Node, node);

@@ -3,7 +3,7 @@ import { PROVIDER_ID_CONDITION } from "#api/names";
 import { IdIndex } from "#identity/id-index";
 import { MOST_NAMED } from "#identity/rules";
 import { condition, findCondition, type Verdict } from "#kube/conditions";
-import { Event, Node } from "#kube/kinds";
+import { Node } from "#kube/kinds";
 import { type Context, defineFeature } from "#runtime/feature";
 import { presetFlag, switchFlag, wholeNumber } from "#runtime/flags";
 import { decide, reportedID } from "./decide.js";
@@ -27,7 +27,6 @@ export const providerId = defineFeature({
   permissions: [
     { kind: Node, verbs: ["patch"] },
     { kind: NodeState, subresource: "status", verbs: ["patch"] },
-    { kind: Event, verbs: ["create"] },
   ],
   start(context, { adoptDetectedProviderIds: adopt, providerIdSettleSeconds }) {
     const rivals = { held: new IdIndex(), proposed: new IdIndex() };

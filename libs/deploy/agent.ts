@@ -1,0 +1,88 @@
+import type { Kind, KubeObject } from "#kube/object";
+import { AGENT, confined, fromField, labelsOf, probes } from "./pods.js";
+import type { AgentSettings } from "./settings.js";
+
+export interface DaemonSet extends KubeObject {
+  spec: object;
+}
+
+export const DaemonSet: Kind<DaemonSet> = {
+  apiVersion: "apps/v1",
+  kind: "DaemonSet",
+  plural: "daemonsets",
+  namespaced: true,
+};
+
+const HOST_ROOT = "/host";
+const STATE_DIR = "/var/lib/berth";
+
+/** The agents' DaemonSet: what the controller keeps, and what deploy/manifests holds. */
+export function agentDaemonSet(
+  where: { namespace: string; image: string; serviceAccountName: string },
+  settings: AgentSettings,
+): DaemonSet {
+  const labels = labelsOf("agent");
+  // Single files: their folders also hold secrets.
+  const hostFiles = [
+    { name: "machine-id", path: "/etc/machine-id", type: "FileOrCreate" },
+    ...(settings.cloudInitData
+      ? [{ name: "cloud-init", path: "/run/cloud-init/instance-data.json", type: "File" }]
+      : []),
+  ];
+  const container = {
+    name: "agent",
+    image: where.image,
+    imagePullPolicy: settings.imagePullPolicy,
+    args: settings.extraArgs,
+    // Variables and not flags, so that `kubectl exec ... berth-agent --dry-run` has them too.
+    env: [
+      fromField("BERTH_NODE_NAME", "spec.nodeName"),
+      fromField("HOST_IP", "status.hostIP"),
+      { name: "BERTH_HTTP_ADDRESS", value: `[$(HOST_IP)]:${settings.port}` },
+      { name: "BERTH_HOST_ROOT", value: HOST_ROOT },
+      // The kubelet would expand $(NAME).
+      ...(settings.providerIdTemplate
+        ? [{ name: "BERTH_PROVIDER_ID_TEMPLATE", value: settings.providerIdTemplate.split("$").join("$$") }]
+        : []),
+      ...settings.env,
+    ],
+    ports: [{ name: "http", containerPort: settings.port, protocol: "TCP" }],
+    ...probes,
+    resources: settings.resources,
+    // A container that is not root gets no effective capabilities.
+    securityContext: { runAsUser: 0, ...confined(["NET_ADMIN", "NET_RAW"]) },
+    volumeMounts: [
+      { name: "state", mountPath: STATE_DIR },
+      ...hostFiles.map(({ name, path }) => ({ name, mountPath: HOST_ROOT + path, readOnly: true })),
+    ],
+  };
+  return {
+    apiVersion: DaemonSet.apiVersion,
+    kind: DaemonSet.kind,
+    metadata: { name: AGENT, namespace: where.namespace, labels },
+    spec: {
+      selector: { matchLabels: labels },
+      // Time for a new agent to be made a speaker again before the next one stops.
+      minReadySeconds: 2,
+      updateStrategy: { type: "RollingUpdate", rollingUpdate: { maxUnavailable: settings.maxUnavailable } },
+      template: {
+        metadata: { labels },
+        spec: {
+          serviceAccountName: where.serviceAccountName,
+          hostNetwork: true,
+          enableServiceLinks: false,
+          priorityClassName: settings.priorityClassName,
+          nodeSelector: settings.nodeSelector,
+          tolerations: settings.tolerations,
+          imagePullSecrets: settings.imagePullSecrets,
+          terminationGracePeriodSeconds: 15,
+          containers: [container],
+          volumes: [
+            { name: "state", hostPath: { path: STATE_DIR, type: "DirectoryOrCreate" } },
+            ...hostFiles.map(({ name, ...hostPath }) => ({ name, hostPath })),
+          ],
+        },
+      },
+    },
+  };
+}

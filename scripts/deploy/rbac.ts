@@ -1,0 +1,64 @@
+import { IPPool, VirtualMachineNetworkConfig } from "#api/kinds";
+import { AGENT, CONTROLLER } from "#deploy/pods";
+import { groupOf } from "#kube/object";
+import { type Needs, needsOf, type Permission } from "#runtime/feature";
+import { managerNeeds } from "#runtime/manager";
+import { agentNeeds } from "../../apps/agent/needs.js";
+import { features } from "../../apps/controller/features/index.js";
+import { type Hole, when } from "./template.js";
+
+const GROUP = "rbac.authorization.k8s.io";
+const apiVersion = `${GROUP}/v1`;
+const READ: Permission["verbs"] = ["get", "list", "watch"];
+
+/** One rule for each resource: those for berth's own namespace, or all the others. */
+function rulesOf({ watches, permissions }: Needs, local: boolean) {
+  const rules = new Map<string, { apiGroups: string[]; resources: string[]; verbs: string[] }>();
+  const all: Permission[] = [...watches.map((kind) => ({ kind, local: kind.local, verbs: READ })), ...permissions];
+  for (const { kind, subresource, verbs } of all.filter((permission) => (permission.local ?? false) === local)) {
+    const resource = subresource ? `${kind.plural}/${subresource}` : kind.plural;
+    const key = `${groupOf(kind)} ${resource}`;
+    rules.set(key, {
+      apiGroups: [groupOf(kind)],
+      resources: [resource],
+      verbs: [...new Set([...(rules.get(key)?.verbs ?? []), ...verbs])],
+    });
+  }
+  return [...rules.values()];
+}
+
+function account(name: string, namespace: string, rules: (local: boolean) => unknown[]) {
+  const subjects = [{ kind: "ServiceAccount", name, namespace }];
+  const bound = (kind: "Role" | "ClusterRole", metadata: object) => [
+    { apiVersion, kind, metadata, rules: rules(kind === "Role") },
+    { apiVersion, kind: `${kind}Binding`, metadata, roleRef: { apiGroup: GROUP, kind, name }, subjects },
+  ];
+  return [
+    { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace } },
+    ...bound("ClusterRole", { name }),
+    ...bound("Role", { name, namespace }),
+  ];
+}
+
+/** Adds to one of Kubernetes's default roles. */
+const aggregated = (role: "view" | "edit", permissions: Permission[]) => ({
+  apiVersion,
+  kind: "ClusterRole",
+  metadata: { name: `berth-${role}`, labels: { [`${GROUP}/aggregate-to-${role}`]: "true" } },
+  rules: rulesOf({ watches: [], permissions }, false),
+});
+
+export function rbac(namespace: string, isOn: (feature: string) => boolean | Hole): unknown[] {
+  return [
+    ...account(CONTROLLER, namespace, (local) => [
+      ...rulesOf(managerNeeds, local),
+      ...features.flatMap((feature) => when(isOn(feature.name), rulesOf(needsOf(feature), local))),
+    ]),
+    ...account(AGENT, namespace, (local) => rulesOf(agentNeeds, local)),
+    aggregated(
+      "view",
+      [VirtualMachineNetworkConfig, IPPool].map((kind) => ({ kind, verbs: READ })),
+    ),
+    aggregated("edit", [{ kind: VirtualMachineNetworkConfig, verbs: ["create", "update", "patch", "delete"] }]),
+  ];
+}
