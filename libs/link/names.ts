@@ -25,7 +25,7 @@ export function portIdentity(node: string, hostInterface: string, vlan: number |
 
 export function temporaryIdentity(): Identity {
   const seed = randomBytes(16);
-  return { name: TEMPORARY + digits(seed, 7), mac: portMac(seed) };
+  return { name: TEMPORARY + digits(seed, 7), mac: portMac(seed, { temporary: true }) };
 }
 
 export const bridgeEndName = (port: string): string => `${port}b`;

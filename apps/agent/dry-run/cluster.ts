@@ -1,4 +1,5 @@
 // The dry run's side of the API server. It only reads.
+import { setMaxListeners } from "node:events";
 import { Client } from "#kube/client";
 import { Connection, NoKubeconfigError } from "#kube/connection";
 import { ApiError, hasCode, messageOf } from "#kube/errors";
@@ -27,6 +28,7 @@ export async function readCluster(options: AgentOptions, patienceMs: number): Pr
   const server = connection.server.origin;
   view.api.server = server;
   const stop = new AbortController();
+  setMaxListeners(Infinity, stop.signal);
   const timer = setTimeout(() => stop.abort(), patienceMs);
   const client = new Client(connection, { name: commandLine.name, signal: stop.signal });
   // A credential plugin does not heed the signal.

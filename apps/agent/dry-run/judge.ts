@@ -3,6 +3,7 @@ import { type Address, formatAddress, toAddress } from "#ipam/address";
 import { contains, parseCIDR, within } from "#ipam/ranges";
 import { someOf } from "#kube/conditions";
 import type { Link, LinkAddress } from "#link/links";
+import { MAX_ADDRESSES_PER_MAC } from "../probe/evidence.js";
 import type { Subject } from "./pools.js";
 import { type Conflict, type Finding, note, problem, unchecked, type WireReport } from "./report.js";
 import type { Heard, Targets } from "./survey.js";
@@ -52,7 +53,9 @@ export function targetsOf(site: Site): Targets & { partial: boolean } {
 }
 
 export function judge(site: Site, heard: Heard): { wire: WireReport; findings: Finding[] } {
-  const conflicts = site.pools.flatMap((pool) => conflictsOf(pool, site, heard));
+  const claimed = site.pools.flatMap((pool) => conflictsOf(pool, site, heard));
+  const proxies = proxiesAmong(claimed);
+  const conflicts = claimed.filter(({ mac }) => !proxies.includes(mac));
   const foreignServers = [...heard.servers.values()];
   const blocked = bridgeFaults(site, heard);
   return {
@@ -66,6 +69,12 @@ export function judge(site: Site, heard: Heard): { wire: WireReport; findings: F
         ),
       ),
       ...conflictFindings(conflicts),
+      ...proxies.map((mac) =>
+        problem(
+          "ProxyARP",
+          `${mac} answers ARP for many addresses on ${site.place}. Turn off its proxy ARP, or add its addresses to spec.ipv4Config.pool.exclude.`,
+        ),
+      ),
       ...(blocked.length > 0 ? [] : site.pools.flatMap((pool) => silence(pool, site, heard))),
       ...exposure(site, heard),
     ],
@@ -78,13 +87,29 @@ function conflictsOf(pool: Subject, site: Site, { users, carried }: Heard): Conf
   const unheard = new Set(carried ? [] : ownAddresses(site));
   return [...users].flatMap(([address, macs]) => {
     if (!within(subnet, address)) return [];
-    const holder = pool.holders.get(address);
-    const use = address === serverOf(pool) ? "ServerIP" : holder ? "Held" : contains(pool.dynamic, address) && "Free";
+    const use = useOf(address, pool);
     if (!use) return [];
+    const rightful = pool.holders.get(address)?.mac;
+    const holder = use === "Held" ? rightful : undefined;
     return [...macs, ...(unheard.has(address) ? [site.parent.mac!] : [])]
-      .filter((mac) => use === "ServerIP" || mac !== holder)
+      .filter((mac) => use === "ServerIP" || mac !== rightful)
       .map((mac): Conflict => ({ pool: pool.facts.name, address: formatAddress(address), mac, use, holder }));
   });
+}
+
+/** Undefined where anybody may be, such as at the router or an excluded address. */
+function useOf(address: Address, pool: Subject): Conflict["use"] | undefined {
+  if (address === serverOf(pool)) return "ServerIP";
+  const holder = pool.holders.get(address);
+  if (holder && !holder.mac) return undefined;
+  if (holder && !holder.released) return "Held";
+  return contains(pool.dynamic, address) ? "Free" : undefined;
+}
+
+function proxiesAmong(conflicts: Conflict[]): string[] {
+  const counts = new Map<string, number>();
+  for (const { mac } of conflicts) counts.set(mac, (counts.get(mac) ?? 0) + 1);
+  return [...counts].flatMap(([mac, count]) => (count > MAX_ADDRESSES_PER_MAC ? [mac] : []));
 }
 
 const CONFLICTS: Record<Conflict["use"], { reason: string; what: string; remedy: string }> = {

@@ -1,27 +1,32 @@
 import { IPBlock, IPPool, NodeState, type ServedPool } from "#api/kinds";
 import { AGENT_NIC, NETWORK_LABEL, networkLabel } from "#api/names";
-import type { Address } from "#ipam/address";
+import { type Address, toAddress } from "#ipam/address";
+import { isHeld, isReusable } from "#ipam/entry";
 import { type Pool, parsePool } from "#ipam/pool";
 import type { RangeSet } from "#ipam/ranges";
 import type { Client } from "#kube/client";
-import { findCondition } from "#kube/conditions";
+import { findCondition, someOf } from "#kube/conditions";
 import { ApiError, hasCode, isNotFound, messageOf } from "#kube/errors";
 import { type Kind, type KubeObject, parseKey } from "#kube/object";
 import { NetworkAttachmentDefinition, type Segment, segmentOf } from "#multus/attachment";
-import { formatMac } from "#dhcp/mac";
 import type { AgentOptions } from "../flags.js";
-import { toBlock } from "../serve/block.js";
 import { inScope } from "../serve/scope.js";
-import { type Finding, note, type PoolReport, problem, unchecked } from "./report.js";
+import { type Finding, note, type PoolReport, placeOf, problem, unchecked } from "./report.js";
+
+interface Holder {
+  /** Without one, any machine may have the address. */
+  mac?: string;
+  /** It has gone, but its lease may still run. */
+  released?: boolean;
+}
 
 /** A pool to check. */
 export interface Subject {
   facts: PoolReport;
   segment: Segment;
-  /** What the pool gives out. Empty if the IPPool or the ledger could not be read. */
+  /** What the pool gives out. Empty if that or the ledger could not be read. */
   dynamic: RangeSet;
-  /** The MAC that holds each address. */
-  holders: Map<Address, string>;
+  holders: Map<Address, Holder>;
   /** Whether this node's agent has reported a working port for it. */
   inService: boolean;
 }
@@ -50,7 +55,9 @@ export class PoolReader {
         return pool ? this.fromNodeState(pool, state) : this.fromIPPool(name, state !== undefined);
       }),
     );
-    return subjects.flatMap((subject) => subject ?? []);
+    const found = subjects.flatMap((subject) => subject ?? []);
+    this.findings.push(...agentsWord(state, found));
+    return found;
   }
 
   private async nodeState(): Promise<NodeState | undefined> {
@@ -70,19 +77,26 @@ export class PoolReader {
 
   private async fromNodeState(served: ServedPool, state: NodeState | undefined): Promise<Subject> {
     const { name, network, cidr, serverIP, mtu, role, vlan } = served;
-    const [object, holders] = await Promise.all([this.get(IPPool, name), this.holders(network)]);
-    if (object instanceof ApiError) {
-      const message = `This user may not read IPPool ${name}, so only its serverIP and its held addresses are probed.`;
-      this.findings.push(note("RangeUnknown", message));
-    }
+    const [dynamic, holders] = await Promise.all([this.rangesOf(name, state), this.holders(network)]);
     const port = state?.status?.segments?.find((port) => port.interface === served.interface && port.vlan === vlan);
     return {
       facts: { name, source: "NodeState", cidr, serverIP, mtu, role },
       segment: { interface: served.interface, vlan },
-      dynamic: holders && object && !(object instanceof ApiError) ? parsePool(object).dynamic : [],
+      dynamic: holders ? dynamic : [],
       holders: holders ?? new Map(),
       inService: port?.ready === true,
     };
+  }
+
+  /** Only a speaker is told them. */
+  private async rangesOf(name: string, state: NodeState | undefined): Promise<RangeSet> {
+    const order = state?.spec.probes?.find(({ pool }) => pool === name);
+    if (order?.ranges) return order.ranges.map(({ start, end }) => ({ first: toAddress(start), last: toAddress(end) }));
+    const object = await this.get(IPPool, name);
+    if (!(object instanceof ApiError)) return object ? parsePool(object).dynamic : [];
+    const message = `This user may not read IPPool ${name}, so only its serverIP and its held addresses are probed.`;
+    this.findings.push(note("RangeUnknown", message));
+    return [];
   }
 
   private async fromIPPool(name: string, hasNodeState: boolean): Promise<Subject | undefined> {
@@ -105,14 +119,11 @@ export class PoolReader {
     const [segment, holders] = await Promise.all([this.segmentOf(pool), this.holders(pool.network)]);
     if (!segment) return undefined;
     const { serverIP = object.status?.serverIP, mtu } = pool.spec.ipv4Config;
-    const reserved = [...pool.reservations.values()].flatMap(({ address, mac }) =>
-      mac ? [[address, mac] as const] : [],
-    );
     return {
       facts: { name, source: "IPPool", cidr: pool.subnet.cidr, serverIP, mtu },
       segment,
       dynamic: holders ? pool.dynamic : [],
-      holders: new Map([...reserved, ...(holders ?? [])]),
+      holders: new Map<Address, Holder>([...pool.reservations, ...(holders ?? [])]),
       inService: false,
     };
   }
@@ -143,8 +154,12 @@ export class PoolReader {
       labelSelector: `${NETWORK_LABEL}=${networkLabel(network)}`,
     };
     try {
-      const bindings = (await this.client.list(IPBlock, scope)).flatMap(({ spec }) => toBlock(spec, "").bindings);
-      return new Map(bindings.map(({ address, mac }) => [address, formatMac(mac)]));
+      const entries = (await this.client.list(IPBlock, scope)).flatMap(({ spec }) => Object.entries(spec.entries));
+      return new Map(
+        entries
+          .filter(([, entry]) => !isReusable(entry, Date.now()))
+          .map(([address, entry]) => [toAddress(address), { mac: entry.mac, released: !isHeld(entry) }]),
+      );
     } catch (error) {
       if (isNotFound(error)) return new Map();
       if (!hasCode(error, 403)) throw error;
@@ -161,6 +176,21 @@ export class PoolReader {
       throw error;
     });
   }
+}
+
+/** What a running agent has seen, and a few seconds of probing cannot. */
+function agentsWord(state: NodeState | undefined, pools: Subject[]): Finding[] {
+  return (state?.status?.findings ?? []).flatMap(({ isolated, declines = [], ...segment }) => {
+    if (!pools.some((pool) => placeOf(pool.segment) === placeOf(segment))) return [];
+    const place = placeOf({ ...segment, interface: state?.status?.nic ?? segment.interface });
+    const alone = `This node's agent hears no other agent on ${place}. Check that the switch trunks the VLAN to it, and that DHCP snooping or ARP inspection trusts its port.`;
+    const declined = declines.map(({ address, mac }) => `${mac} declined ${address}`);
+    const refusal = `On ${place}, ${someOf(declined, ", ")}. Look for another machine with that address.`;
+    return [
+      ...(isolated ? [problem("NodeIsolated", alone)] : []),
+      ...(declined.length > 0 ? [problem("AddressDeclined", refusal)] : []),
+    ];
+  });
 }
 
 function whyUnserved({ key, spec, invalid }: Pool): Finding[] {

@@ -1,5 +1,5 @@
 import { isArp } from "#link/arp";
-import { isPortMac } from "#link/mac";
+import { isAgentMac } from "#link/mac";
 import { AddressChecks } from "./address-checks.js";
 import { ArpResponder } from "./arp-responder.js";
 import { DhcpResponder } from "./dhcp-responder.js";
@@ -24,7 +24,7 @@ export class Responder {
   handle(frame: Buffer, at: number, length: number): void {
     const { counters } = this.shared;
     counters.received++;
-    if (isPortMac(frame, at + SOURCE_MAC) && this.station.lookout) this.station.lookout.company.heard = true;
+    if (isAgentMac(frame, at + SOURCE_MAC) && this.station.lookout) this.station.lookout.company.heard = true;
     counters.drop(isArp(frame, at, length) ? this.arp.handle(frame, at, length) : this.dhcp.handle(frame, at, length));
   }
 
