@@ -24,6 +24,8 @@ export async function bundle(entryPoints: Record<string, string>, outdir = join(
     minifyWhitespace: true,
     minifySyntax: true,
     external: ["koffi"],
+    // Its UMD build hides its requires from the bundler.
+    alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
     // The CommonJS libraries in the bundle call require() for Node's own modules.
     banner: {
       js: '#!/usr/bin/env node\nimport { createRequire as requireFrom } from "node:module";const require = requireFrom(import.meta.url);',
