@@ -47,6 +47,14 @@ rules:
   - apiGroups:
       - berth.dev
     resources:
+      - nodestates
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
       - ippools/status
     verbs:
       - patch
@@ -81,6 +89,14 @@ rules:
       - ""
     resources:
       - namespaces
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - nodestates
     verbs:
       - get
       - list
@@ -201,6 +217,14 @@ rules:
       - ""
     resources:
       - namespaces
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - nodestates
     verbs:
       - get
       - list

@@ -1,14 +1,13 @@
-import { IPBlock, IPPool } from "#api/kinds";
-import { BLOCKS_ANNOTATION, blockRef } from "#api/names";
-import { blockOf, toAddress } from "#ipam/address";
+import { IPBlock, IPPool, NodeState } from "#api/kinds";
+import { BLOCKS_ANNOTATION } from "#api/names";
 import { formatBlockList } from "#ipam/block-list";
 import { Namespace } from "#kube/kinds";
-import { keyOf } from "#kube/object";
 import { sameJson } from "#kube/same";
 import { matches } from "#kube/selector";
 import type { Context, Service } from "#runtime/feature";
+import { recallSquatters } from "./findings.js";
 import { Ledger } from "./ledger.js";
-import { apiStore } from "./store.js";
+import { apiStore, baseOf } from "./store.js";
 
 /** A new block is listed on every pool of its network, so the more pools, the longer they gather blocks. */
 const LISTING_GAP_MS = 20;
@@ -16,7 +15,7 @@ const LISTING_GAP_MS = 20;
 /** The ledger on a real API server, shared by every feature that gives out addresses. */
 export const ledgerService: Service<Ledger> = {
   name: "ledger",
-  watches: [IPPool, IPBlock, Namespace],
+  watches: [IPPool, IPBlock, Namespace, NodeState],
   permissions: [
     { kind: IPBlock, verbs: ["create", "update"] },
     { kind: IPPool, verbs: ["patch"] },
@@ -32,11 +31,10 @@ export const ledgerService: Service<Ledger> = {
       schedule: (network) => passes.add(network),
     });
 
-    context.on(IPBlock, (key, now, before) => {
-      const { network, cidr } = ((now ?? before) as IPBlock).spec;
-      const base = blockOf(toAddress(cidr.replace(/\/.*/, "")));
-      // A copy under another name, or in another namespace, is not the ledger.
-      if (key === keyOf(blockRef(network, base))) ledger.touch(network).replica.observe(base, now);
+    context.on(IPBlock, (_key, now, before) => {
+      const block = (now ?? before) as IPBlock;
+      const base = baseOf(block);
+      if (base !== undefined) ledger.touch(block.spec.network).replica.observe(base, now);
     });
     context.on(IPPool, (key, now, before) => ledger.poolChanged(key, now, before));
     context.on(Namespace, (_key, now, before) => {
@@ -45,6 +43,8 @@ export const ledgerService: Service<Ledger> = {
         if (pools.some(({ spec }) => spec.allowedNamespaces)) ledger.touch(network).reviewDependents();
       }
     });
+
+    recallSquatters(ledger, context.cache(NodeState).values());
 
     const listings = context.queue((key) => listBlocks(key, ledger, context), "ledger-listing");
     ledger.onPoolReviewed((key, { pools }) => listings.addAfter(key, (pools.length - 1) * LISTING_GAP_MS));

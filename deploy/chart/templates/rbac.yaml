@@ -48,6 +48,14 @@ rules:
   - apiGroups:
       - berth.dev
     resources:
+      - nodestates
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
       - ippools/status
     verbs:
       - patch
@@ -84,6 +92,14 @@ rules:
       - ""
     resources:
       - namespaces
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - nodestates
     verbs:
       - get
       - list
@@ -208,6 +224,14 @@ rules:
       - ""
     resources:
       - namespaces
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - nodestates
     verbs:
       - get
       - list

@@ -81,8 +81,6 @@ export const nodeState = defineFeature({
       if (!sameJson(now?.status, before?.status)) replanAll();
     });
 
-    probing.resume(plans);
-
     context.collect(agentUp, (report) => {
       for (const { metadata } of context.cache(Node).values())
         report(Number(liveness.isAlive(metadata.name)), { node: metadata.name });

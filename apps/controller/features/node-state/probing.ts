@@ -1,9 +1,9 @@
 import { type Findings, type IPPool, NodeState, type ProbeOrder } from "#api/kinds";
-import { formatAddress, toAddress } from "#ipam/address";
+import { formatAddress } from "#ipam/address";
 import { Book } from "#ipam/book";
-import type { Squatters } from "#ipam/squatters";
 import { supply } from "#ipam/supply";
 import { sameJson } from "#kube/same";
+import { sameSegment, squattersIn } from "#ledger/findings";
 import type { Ledger } from "#ledger/ledger";
 import type { Context } from "#runtime/feature";
 import { CONFLICT_REASONS, type Conflicts, conflictsOf } from "./conflicts.js";
@@ -46,14 +46,6 @@ export class Probing {
     context.collect(poolIsolatedNodes, (report) => {
       for (const [pool, { isolated }] of this.reviews) report(isolated.length, { pool });
     });
-  }
-
-  /** For a new leader, ahead of the ledger's first pass: claims that waited must not get squatters' addresses. */
-  resume(plans: Map<string, Plan>): void {
-    for (const [key, plan] of plans) {
-      const squatters = squattersIn(this.reportsOn(plan, Date.now()).values());
-      if (plan.settings) this.ledger.setSquatters(plan.settings.network, key, squatters);
-    }
   }
 
   ordersFor(node: string, plans: Map<string, Plan>): ProbeOrder[] | undefined {
@@ -103,7 +95,7 @@ export class Probing {
     for (const node of [...plan.nodes].sort()) {
       const findings = this.context.cache(NodeState).get(node)?.status?.findings;
       if (!findings) this.believedUntil.delete(node);
-      const report = findings?.find(onSegmentOf(plan));
+      const report = findings?.find((found) => sameSegment(found, plan.settings));
       if (report && this.isBelieved(node, now)) reports.set(node, report);
     }
     return reports;
@@ -118,16 +110,6 @@ export class Probing {
 
   private hasPort(node: string, plan: Plan): boolean {
     const segments = this.context.cache(NodeState).get(node)?.status?.segments;
-    return this.liveness.isAlive(node) && segments?.find(onSegmentOf(plan))?.ready === true;
+    return this.liveness.isAlive(node) && segments?.find((port) => sameSegment(port, plan.settings))?.ready === true;
   }
-}
-
-const onSegmentOf =
-  ({ settings }: Plan) =>
-  (segment: Pick<Findings, "interface" | "vlan">) =>
-    segment.interface === settings?.interface && (segment.vlan || undefined) === settings.vlan;
-
-function squattersIn(reports: Iterable<Findings>): Squatters {
-  const machines = [...reports].flatMap(({ machines = [] }) => machines);
-  return new Map(machines.map(({ address, mac }) => [toAddress(address), mac]));
 }
