@@ -1,17 +1,17 @@
 import { Command } from "commander";
 import { VERSION } from "#runtime/version";
 import { addCommonFlags } from "./cluster.js";
+import { inspectCommands, repairCommand } from "./commands.js";
 import { demoCommand } from "./demo/command.js";
 import { explain } from "./failure.js";
+import { importCommand } from "./import/command.js";
 import { clearProgress, note, paint } from "./output.js";
 import { PROGRAM } from "./program.js";
 
 const USAGE_ERROR = 2;
 
 // Each command loads its own code when it runs, which keeps start-up short.
-const commands = [
-  demoCommand(),
-];
+const commands = [...inspectCommands(), repairCommand(), importCommand(), demoCommand()];
 
 const berth = addCommonFlags(new Command(PROGRAM))
   .description("Addresses and DHCP for virtual and bare-metal machines, kept in Kubernetes")

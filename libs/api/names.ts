@@ -11,6 +11,8 @@ export const ALLOW_DELETION_ANNOTATION = "berth.dev/allow-deletion";
 /** On the Lease of an agent, whose holder is its node's name while it runs and empty after a clean stop. */
 export const AGENT_LEASE_LABEL = "berth.dev/agent";
 export const AGENT_LEASE_SECONDS = 30;
+/** The Lease that the leading controller holds. */
+export const LEADER_LEASE = "berth-controller";
 /** In a NodeState, the interface of a pool that has none of its own, and is served on the agent's `--nic`. */
 export const AGENT_NIC = "";
 

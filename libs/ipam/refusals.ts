@@ -14,7 +14,7 @@ export const noPool = (network: string): Problem => ({
 
 export const poolGone = (address: Address, pool: string): Problem => ({
   reason: "NoPool",
-  message: `${formatAddress(address)} is kept, but not served, because its pool ${pool} is gone. Create that pool again: with another cidr if you mean to renumber.`,
+  message: `${formatAddress(address)} is kept, but not served, because its pool ${pool} is gone. Create that pool again: with another cidr if you mean to renumber. If it is gone for good, \`berth repair ${pool} --release\` moves its claims to the network's other pools.`,
 });
 
 export const halted = (pool: Pool, halt: Problem): Problem => ({

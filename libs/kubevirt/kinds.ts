@@ -13,7 +13,7 @@ export interface VirtualMachine extends KubeObject {
 
 export interface VirtualMachineInstance extends KubeObject {
   spec: InstanceSpec;
-  status?: { interfaces?: { name?: string; mac?: string }[] };
+  status?: { nodeName?: string; interfaces?: { name?: string; mac?: string }[] };
 }
 
 // A real VM is some kilobytes, of which berth reads a few hundred bytes.

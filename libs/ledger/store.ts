@@ -1,8 +1,9 @@
 import { IPBlock } from "#api/kinds";
 import { blockRef, NETWORK_LABEL, networkLabel } from "#api/names";
-import { type Address, formatAddress } from "#ipam/address";
+import { type Address, blockOf, formatAddress, toAddress } from "#ipam/address";
 import type { Line } from "#ipam/book";
 import type { Client } from "#kube/client";
+import { keyOf } from "#kube/object";
 
 /** Where one network's blocks are kept. Reads are live; a write fails with a conflict unless `block` is the latest. */
 export interface BlockStore {
@@ -15,6 +16,12 @@ export function apiStore(client: Client, network: string): BlockStore {
     read: (base) => client.get(IPBlock, blockRef(network, base)),
     write: (block) => (block.metadata.resourceVersion ? client.replace(IPBlock, block) : client.create(IPBlock, block)),
   };
+}
+
+/** A block's first address. Undefined for a copy under another name or in another namespace, which is not the ledger. */
+export function baseOf({ metadata, spec }: IPBlock): Address | undefined {
+  const base = blockOf(toAddress(spec.cidr.replace(/\/.*/, "")));
+  return keyOf(metadata) === keyOf(blockRef(spec.network, base)) ? base : undefined;
 }
 
 /** The next version of a block, or its first. */

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
+import { LEADER_LEASE } from "#api/names";
 import { Event, Lease } from "#kube/kinds";
 import { Election } from "#kube/leader";
 import { Caches } from "./caches.js";
@@ -8,8 +9,6 @@ import { aborted, type Daemon } from "./daemon.js";
 import { type Feature, type Needs, needsOf } from "./feature.js";
 import { leader, reconciles } from "./metrics.js";
 import { Term } from "./term.js";
-
-export const LEADER_LEASE = "berth-controller";
 
 /** What the controller needs whichever features run. */
 export const managerNeeds: Needs = {

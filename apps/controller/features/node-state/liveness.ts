@@ -1,8 +1,6 @@
 import { AGENT_LEASE_SECONDS } from "#api/names";
 import type { Lease } from "#kube/kinds";
-
-/** How far behind a node's clock may be, when a Lease is first seen and only its own time can date it. */
-const CLOCK_SKEW_MS = 60_000;
+import { seemsHeld } from "#kube/lease";
 
 /** Which agents are alive, by when this process saw their Leases renewed. */
 export class Liveness {
@@ -15,10 +13,9 @@ export class Liveness {
   }
 
   observe(node: string, lease: Lease | undefined, firstSight: boolean): void {
-    const { holderIdentity, renewTime = "", leaseDurationSeconds = AGENT_LEASE_SECONDS } = lease?.spec ?? {};
-    const durationMs = leaseDurationSeconds * 1000;
-    const longDead = firstSight && Date.now() - Date.parse(renewTime) > durationMs + CLOCK_SKEW_MS;
-    this.set(node, holderIdentity && !longDead ? durationMs : undefined);
+    const { holderIdentity, leaseDurationSeconds = AGENT_LEASE_SECONDS } = lease?.spec ?? {};
+    const held = firstSight ? seemsHeld(lease, Date.now()) : holderIdentity;
+    this.set(node, held ? leaseDurationSeconds * 1000 : undefined);
   }
 
   stop(): void {

@@ -1,0 +1,60 @@
+import { Command } from "commander";
+import { type Cluster, type CommonFlags, connect } from "./cluster.js";
+import { PROGRAM } from "./program.js";
+
+/** One run of a command: its flags, its cluster and its arguments. */
+export interface Invocation<Flags = object> extends Cluster {
+  flags: CommonFlags & Flags;
+  args: string[];
+}
+
+/** Resolves to false if the command ran, and found or left something broken. */
+type Run<Flags> = (invocation: Invocation<Flags>) => Promise<boolean | void>;
+
+function running<Flags>(load: () => Promise<{ run: Run<Flags> }>) {
+  return async function (this: Command): Promise<void> {
+    const flags = this.optsWithGlobals<CommonFlags & Flags>();
+    const [{ run }, cluster] = await Promise.all([load(), connect(flags)]);
+    if ((await run({ ...cluster, flags, args: this.args })) === false) process.exitCode = 1;
+  };
+}
+
+const examples = (...lines: string[]) => `\nExamples:\n${lines.map((line) => `  ${PROGRAM} ${line}`).join("\n")}`;
+
+export const inspectCommands = (): Command[] => [
+  new Command("pools")
+    .description("show how full and how healthy each pool is")
+    .action(running(() => import("./pools/run.js"))),
+  new Command("leases")
+    .description("list who holds which address")
+    .argument("[pool]", "list this pool's addresses, whatever the holder's namespace")
+    .action(running(() => import("./leases/run.js"))),
+  new Command("map")
+    .description("draw a pool's addresses by state")
+    .argument("<pool>", "NAME or NAMESPACE/NAME")
+    .argument("[cidr]", "draw only this part of it")
+    .addHelpText("after", examples("map lab", "map infra/campus 10.1.4.0/24"))
+    .action(running(() => import("./map/run.js"))),
+  new Command("why")
+    .summary("find out why a machine gets no address")
+    .description(
+      "Walks VM, claim, pool, ledger, speakers and nodes. If a link is broken, names it with its remedy and exits 1.",
+    )
+    .argument("<vm|mac|ip>", "a VM or claim as NAME or NAMESPACE/NAME, a MAC in any spelling, or an address")
+    .addHelpText("after", examples("why web-1 -n shop", "why 52-54-00-AB-CD-EF", "why 10.20.0.10"))
+    .action(running(() => import("./why/run.js"))),
+];
+
+export const repairCommand = (): Command =>
+  new Command("repair")
+    .summary("rebuild the ledger's missing blocks")
+    .description(
+      "Rebuilds the IPBlocks that pools list but the ledger lacks, from the claims' status. It never overwrites a " +
+        "block, and is safe to repeat, to interrupt and beside a running controller. Let a restore finish first.",
+    )
+    .argument("[pool]", "NAME or NAMESPACE/NAME (default: every pool in the namespace)")
+    .option("--dry-run", "say what would be done, and write nothing")
+    .option("--accept-loss", "rebuild a block even if some of its holders cannot be known")
+    .option("--release", "the pool is gone for good: move its claims to the network's other pools")
+    .addHelpText("after", examples("repair -A --dry-run", "repair default/lab", "repair default/old --release"))
+    .action(running(() => import("./repair/run.js")));

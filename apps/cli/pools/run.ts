@@ -1,0 +1,86 @@
+import { IPPool } from "#api/kinds";
+import { networkOf } from "#ipam/pool";
+import { findCondition } from "#kube/conditions";
+import { keyOf } from "#kube/object";
+import type { Invocation } from "../commands.js";
+import { note, type Piece, paint, printData, printLines, printTable, warn } from "../output.js";
+import { controllerStopped, listAll } from "../read.js";
+import { CHECK_CONTROLLER, CONTROLLER_STOPPED, isStale, noneFound, number } from "../words.js";
+
+const BAR_WIDTH = 10;
+const NEARLY_FULL = 0.9;
+const ALL_WELL = new Set(["Ready", "Served", "NoConflict", "DHCPDisabled"]);
+
+interface Fault {
+  reason: string;
+  message: string;
+  /** Allocation or DHCP has stopped, or nobody knows. */
+  grave: boolean;
+}
+
+export async function run({ client, scope, flags }: Invocation): Promise<void> {
+  const [objects, stopped] = await Promise.all([
+    listAll(client, IPPool, { namespace: scope }),
+    controllerStopped(client),
+  ]);
+  const items = objects.map((pool) => ({
+    namespace: pool.metadata.namespace,
+    name: pool.metadata.name,
+    network: networkOf(pool),
+    cidr: pool.spec.ipv4Config.cidr,
+    ...pool.status?.ipv4,
+    speakers: pool.status?.speakers ?? [],
+    faults: faultsOf(pool),
+  }));
+  if (stopped) warn(`${CONTROLLER_STOPPED} ${CHECK_CONTROLLER}`);
+  if (flags.output) return printData(flags.output, { items });
+  if (items.length === 0) return note(noneFound("pools", scope));
+
+  const from = scope === undefined ? 0 : 1;
+  printTable(
+    ["NAMESPACE", "NAME", "CIDR", "USAGE", "USED", "FREE", "SPEAKERS", "HEALTH"].slice(from),
+    items.map(({ namespace = "", name, cidr, used, available, released = 0, speakers, faults }) =>
+      [
+        namespace,
+        name,
+        cidr,
+        used === undefined || available === undefined ? "-" : bar(used + released, available),
+        used === undefined ? "-" : number(used),
+        available === undefined ? "-" : number(available),
+        speakers.join() || "-",
+        faults.length === 0 ? paint("green", "OK") : painted(faults),
+      ].slice(from),
+    ),
+  );
+  const details = items.flatMap((item) =>
+    item.faults.map((fault) => [`${keyOf(item)}: `, painted([fault]), `: ${fault.message}`]),
+  );
+  if (details.length > 0) printLines([[], ...details]);
+}
+
+function faultsOf(pool: IPPool): Fault[] {
+  if (isStale(pool, "Ready")) {
+    const message = `The controller has not reported on the pool's present spec. ${CHECK_CONTROLLER}`;
+    return [{ reason: findCondition(pool, "Ready") ? "Stale" : "NoStatus", message, grave: true }];
+  }
+  const faults = ["Ready", "Served", "Conflict"]
+    .flatMap((type) => findCondition(pool, type) ?? [])
+    .filter(({ reason }) => !ALL_WELL.has(reason))
+    .map(({ reason, message, status }) => ({ reason, message, grave: status !== "True" }));
+  return faults.filter(({ reason }, i) => faults.findIndex((other) => other.reason === reason) === i);
+}
+
+const painted = (faults: Fault[]): Piece =>
+  paint(faults.some(({ grave }) => grave) ? "red" : "yellow", faults.map(({ reason }) => reason).join());
+
+/** Empty and full are shown only when they are exactly so. */
+function bar(taken: number, free: number): Piece[] {
+  const share = free === 0 ? 1 : taken / (taken + free);
+  const outOf = (whole: number) =>
+    share === 0 || share === 1 ? share * whole : Math.min(whole - 1, Math.max(1, Math.round(share * whole)));
+  return [
+    paint(free === 0 ? "red" : share >= NEARLY_FULL ? "yellow" : "green", "█".repeat(outOf(BAR_WIDTH))),
+    paint("dim", "░".repeat(BAR_WIDTH - outOf(BAR_WIDTH))),
+    `${share > 0 && share < 0.01 ? "<1" : outOf(100)}%`.padStart(5),
+  ];
+}

@@ -1,0 +1,22 @@
+import { VirtualMachineNetworkConfig as Claim } from "#api/kinds";
+import type { Demand } from "#ipam/demand";
+import type { Client } from "#kube/client";
+import { claimedNics } from "#ledger/claim-demands";
+import { listAll } from "../read.js";
+
+/** One reader for each kind that holds addresses. A demand's `bound` is what its status remembers. */
+const READERS: ((client: Client) => Promise<Demand[]>)[] = [readClaims];
+
+/** From every namespace: a block that lacked one tenant's entries would give their addresses away. */
+export async function readDemands(client: Client): Promise<Demand[]> {
+  return (await Promise.all(READERS.map((read) => read(client)))).flat();
+}
+
+async function readClaims(client: Client): Promise<Demand[]> {
+  return (await listAll(client, Claim)).flatMap((claim) =>
+    claimedNics(claim).flatMap(({ demand }, index) => {
+      const lostItsMac = claim.status?.networkConfigs?.[index]?.reason === "MacInUse";
+      return demand ? { ...demand, mac: lostItsMac ? undefined : demand.mac } : [];
+    }),
+  );
+}
