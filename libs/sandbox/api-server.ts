@@ -13,6 +13,8 @@ const START_TIMEOUT_MS = 120_000;
 export interface ApiServerOptions {
   /** Record every request, for `requests()`. */
   audit?: boolean;
+  /** The caller runs kube-controller-manager, so admission may rely on it. */
+  controllerManager?: boolean;
   /** More kube-apiserver flags. They override the defaults. */
   flags?: readonly string[];
 }
@@ -41,6 +43,8 @@ export class ApiServer {
   readonly port = nextPort();
   readonly url = `https://${this.address}:${this.port}`;
   readonly #folder = scratchFolder("api-server");
+  /** The path of the certificate that clients must trust. */
+  readonly certificate = this.#path("apiserver.crt");
   readonly #etcdUrl = `http://127.0.0.1:${nextPort()}`;
   readonly #adminToken = randomUUID();
   /** The path of the administrator's kubeconfig. */
@@ -56,7 +60,7 @@ export class ApiServer {
     return server;
   }
 
-  private constructor({ audit = false, flags = [] }: ApiServerOptions) {
+  private constructor({ audit = false, controllerManager = false, flags = [] }: ApiServerOptions) {
     this.#etcd = new Process([
       binary("etcd"),
       `--data-dir=${this.#path("etcd")}`,
@@ -81,7 +85,7 @@ export class ApiServer {
       "--service-cluster-ip-range=10.96.0.0/16",
       "--enable-admission-plugins=NodeRestriction",
       // These two wait for work that only kube-controller-manager does.
-      "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+      ...(controllerManager ? [] : ["--disable-admission-plugins=ServiceAccount,TaintNodesByCondition"]),
       "--allow-privileged",
       ...(audit ? this.#auditFlags() : []),
       ...flags,
@@ -131,7 +135,7 @@ export class ApiServer {
     port = this.port,
     namespace,
   }: KubeconfigOptions = {}): string {
-    const cluster = { server: `https://${this.address}:${port}`, "certificate-authority": this.#path("apiserver.crt") };
+    const cluster = { server: `https://${this.address}:${port}`, "certificate-authority": this.certificate };
     const config = {
       apiVersion: "v1",
       kind: "Config",
@@ -158,7 +162,7 @@ export class ApiServer {
   }
 
   async #get(path: string): Promise<void> {
-    const dispatcher = new Agent({ connect: { ca: readFileSync(this.#path("apiserver.crt")) } });
+    const dispatcher = new Agent({ connect: { ca: readFileSync(this.certificate) } });
     await ask(this.url + path, { dispatcher, headers: { authorization: `Bearer ${this.#adminToken}` } }).finally(() =>
       dispatcher.destroy(),
     );

@@ -6,7 +6,7 @@ import { EnvHttpProxyAgent, fetch } from "undici";
 import { run } from "./process.js";
 import { findTool, searchPath } from "./tools.js";
 
-const KUBERNETES = "1.34";
+export const KUBERNETES = "1.34";
 const ENVTEST = `envtest-v${KUBERNETES}.1`;
 const ENVTEST_RELEASE = `https://github.com/kubernetes-sigs/controller-tools/releases/download/${ENVTEST}`;
 const ENVTEST_BUNDLES: Partial<Record<NodeJS.Architecture, Bundle>> = {

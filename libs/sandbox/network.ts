@@ -99,6 +99,7 @@ export class Node extends Host {
   readonly guests = new Set<Guest>();
   /** Where the sandbox reaches programs on this node, whatever happens to the management link. */
   readonly address: string;
+  readonly managementAddress: string;
 
   constructor(
     name: string,
@@ -108,6 +109,7 @@ export class Node extends Host {
   ) {
     super(name, anchor);
     this.address = monitorAddress(index);
+    this.managementAddress = managementAddress(index);
   }
 
   /** Takes the management link down: new connections fail at once, and open ones fall silent. */
