@@ -8,7 +8,7 @@ const vendor = (text) => ({ 60: Buffer.from(text) });
 const hex = (text) => Buffer.from(text).toString("hex");
 const urlOf = (length) => "http://boot.example/".padEnd(length, "x");
 
-function told(options, { pool = BOOT, machine = undefined, config = {}, request = {} } = {}) {
+function told(options, { pool = BOOT, machine, config = {}, request = {} } = {}) {
   const { reply } = exchange(
     { options, ...request },
     { config: { boot: pool ?? undefined, ...config }, boot: machine },

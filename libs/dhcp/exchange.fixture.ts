@@ -20,10 +20,7 @@ const SLOT = 2048;
 export const frameOf = (fields) => buildRequest({ type: "DISCOVER", mac: CLIENT, xid: 0xfeedbeef, ...fields });
 
 /** What a server that knows the client does with a frame. */
-export function serve(
-  input,
-  { config = {}, hostname = "web-1", mtu = 1500, broadcast = false, boot = undefined } = {},
-) {
+export function serve(input, { config = {}, hostname = "web-1", mtu = 1500, broadcast = false, boot } = {}) {
   const fault = request.read(Buffer.concat([Buffer.alloc(SLOT), input]), SLOT, input.length);
   if (fault) return { verdict: fault };
   const subnet = new Subnet({ ...CONFIG, ...config });
