@@ -102,6 +102,13 @@ test.each([
   expect(await node.run("ip", "route", "show", "table", "all")).toBe(routes);
 });
 
+test("a pool named unlike its network is served, with a jumbo MTU below the bridge's", async () => {
+  await node.ip("link set br0 mtu 3500");
+  await cluster.apply(pool("net-101", { cidr: "10.100.0.0/24", mtu: 3450 }, { networkName: "default/net-100" }));
+  const offer = await addMachine("jumbo", mac(22), "default/net-100");
+  expect(offer.options.get(26).readUInt16BE()).toBe(3450);
+});
+
 test("a known machine is answered throughout changes to the set of networks", async () => {
   const before = await dropped(agent, "UnknownMac");
   let changing = true;
