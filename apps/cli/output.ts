@@ -47,6 +47,15 @@ export const note = (...line: Piece[]): void => writeLines(process.stderr, [line
 
 export const warn = (message: string): void => note(paint("yellow", "warning: "), message);
 
+/** Prose, indented, as lines that fit the terminal. Elsewhere it stays one line, for grep. */
+export function paragraph(text: string, indent = "", colour?: Colour): Piece[][] {
+  const width = Math.max(20, (process.stdout.columns || 80) - indent.length);
+  const lines = isTerminal(process.stdout)
+    ? text.match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S+`, "gs"))
+    : [text];
+  return (lines ?? []).map((line) => [indent, paint(colour, line)]);
+}
+
 /** Aligned columns, as kubectl prints them. A cell is one piece or several. */
 export function printTable(header: string[], rows: (Piece | Piece[])[][]): void {
   const lines = [header.map((title) => paint("bold", title)), ...rows].map((row) => row.map((cell) => [cell].flat()));

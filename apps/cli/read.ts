@@ -7,6 +7,7 @@ import { hasCode } from "#kube/errors";
 import { Lease } from "#kube/kinds";
 import { seemsHeld } from "#kube/lease";
 import { type Kind, type KubeObject, keyOf, parseKey, qualify } from "#kube/object";
+import { sameSegment } from "#ledger/findings";
 import { Replica } from "#ledger/replica";
 import { apiStore, baseOf } from "#ledger/store";
 import type { Cluster } from "./cluster.js";
@@ -103,8 +104,7 @@ export async function readPool(cluster: Cluster, text: string) {
 export async function readNode(client: Client, node: string, pool: string) {
   const { spec, status } = (await client.get(NodeState, { name: node })) ?? {};
   const order = spec?.pools?.find(({ name }) => name === pool);
-  const onSegment = (item: { interface: string; vlan?: number }) =>
-    item.interface === order?.interface && (item.vlan ?? 0) === (order.vlan ?? 0);
+  const onSegment = (item: Parameters<typeof sameSegment>[0]) => sameSegment(item, order);
   return { node, order, port: status?.segments?.find(onSegment), findings: status?.findings?.find(onSegment) };
 }
 

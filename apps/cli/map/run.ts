@@ -1,4 +1,5 @@
-import { formatAddress, toAddress } from "#ipam/address";
+import { blockOf, formatAddress, toAddress } from "#ipam/address";
+import { isPoolOwned } from "#ipam/demand";
 import type { Pool } from "#ipam/pool";
 import { overlaps, parseCIDR, sizeOf } from "#ipam/ranges";
 import type { Invocation } from "../commands.js";
@@ -56,10 +57,9 @@ export async function run(invocation: Invocation): Promise<void> {
     const { sign, colour, label } = LOOKS[state];
     return [paint(colour, sign), ` ${number(count)} ${label}`.padEnd(25)];
   });
-  const zoom = [
-    PARTLY_HELD,
-    ` partly held. Zoom in: ${PROGRAM} map ${pool.key} ${formatAddress((cells.find(({ counts }) => counts.held) ?? view).first)}/24`,
-  ];
+  const inUse = [...network.replica.book.lines(view)].find(({ entry }) => !isPoolOwned(entry.owner));
+  const example = `${formatAddress(blockOf(inUse?.address ?? view.first))}/24`;
+  const zoom = [PARTLY_HELD, ` partly held. Zoom in: ${PROGRAM} map ${pool.key} ${example}`];
   printLines([
     [paint("bold", pool.key), `  ${view.cidr}, ${step === 1 ? "one address" : `${number(step)} addresses`} to a sign`],
     [],

@@ -3,7 +3,7 @@ import { networkOf } from "#ipam/pool";
 import { findCondition } from "#kube/conditions";
 import { keyOf } from "#kube/object";
 import type { Invocation } from "../commands.js";
-import { note, type Piece, paint, printData, printLines, printTable, warn } from "../output.js";
+import { note, type Piece, paint, paragraph, printData, printLines, printTable, warn } from "../output.js";
 import { controllerStopped, listAll } from "../read.js";
 import { CHECK_CONTROLLER, CONTROLLER_STOPPED, isStale, noneFound, number } from "../words.js";
 
@@ -53,7 +53,7 @@ export async function run({ client, scope, flags }: Invocation): Promise<void> {
     ),
   );
   const details = items.flatMap((item) =>
-    item.faults.map((fault) => [`${keyOf(item)}: `, painted([fault]), `: ${fault.message}`]),
+    item.faults.flatMap((fault) => [[`${keyOf(item)}: `, painted([fault])], ...paragraph(fault.message, "  ")]),
   );
   if (details.length > 0) printLines([[], ...details]);
 }

@@ -9,7 +9,7 @@ import { poolDemands } from "#ledger/pool-demands";
 import { apiStore, blockWith } from "#ledger/store";
 import type { Invocation } from "../commands.js";
 import { Failure } from "../failure.js";
-import { type Colour, note, paint, print, printData, progress } from "../output.js";
+import { type Colour, note, paint, paragraph, print, printData, printLines, progress } from "../output.js";
 import { PROGRAM } from "../program.js";
 import { findPool, listAll, type Network, networksOf } from "../read.js";
 import { counted, noneFound } from "../words.js";
@@ -31,6 +31,8 @@ interface Report {
   unknownHolders: string[];
   blocks: { cidr: string; result: keyof typeof RESULTS; entries: number; losses: string[] }[];
 }
+
+const say = (text: string, indent?: string) => printLines(paragraph(text, indent));
 
 export async function run(repair: Repair): Promise<boolean | void> {
   const { client, flags, args, namespace, scope } = repair;
@@ -80,7 +82,7 @@ async function rebuildAll({ client, flags }: Repair, networks: Network[]): Promi
     reports.push(report);
     if (!flags.output) {
       print(paint("bold", `Network ${name}`), ` lacks ${counted(rebuilds.length, "block")}`);
-      if (unknown.length > 0) print(`  No status shows what these held, if anything: ${someOf(unknown, ", ", 20)}.`);
+      if (unknown.length > 0) say(`No status shows what these held, if anything: ${someOf(unknown, ", ", 20)}.`, "  ");
     }
     for (const rebuild of rebuilds) {
       progress("Rebuilding blocks", report.blocks.length, rebuilds.length);
@@ -92,7 +94,7 @@ async function rebuildAll({ client, flags }: Repair, networks: Network[]): Promi
       if (flags.output) continue;
       const [colour, words] = RESULTS[result];
       print(`  ${cidr}: ${counted(lines.length, "address", "addresses")} known; `, paint(colour, words));
-      for (const loss of losses) print(`    ${loss}`);
+      for (const loss of losses) say(loss, "    ");
     }
   }
   return reports;
@@ -114,12 +116,10 @@ async function create(client: Client, network: string, { base, lines }: Rebuild)
 function summarise(results: (keyof typeof RESULTS)[]): void {
   print();
   if (results.includes("Rebuilt") || results.includes("WouldRebuild"))
-    print(
-      "No status records the addresses of deleted claims. They count as free, though a lease on one may still run.",
-    );
+    say("No status records the addresses of deleted claims. They count as free, though a lease on one may still run.");
   if (!results.includes("NotRebuilt")) return;
-  print("Restore the IPBlocks or the claims' status from a backup if you can. Otherwise add --accept-loss:");
-  print(
-    "a machine whose address is not known then gets a new one, and its old one may go to another while still in use.",
+  say(
+    "Restore the IPBlocks or the claims' status from a backup if you can. Otherwise add --accept-loss: a machine " +
+      "whose address is not known then gets a new one, and its old one may go to another while still in use.",
   );
 }

@@ -160,6 +160,6 @@ export function wireLink(object: IPPool, nodes: NodeFacts[], address: Address | 
     if (findings?.declines?.some((use) => use.address === text && use.mac === mac))
       return [broken("wire", `${mac} declined ${text}`, remedy)];
   }
-  if (!conflict) return [];
+  if (!conflict || (!advice && nodes.length === 0)) return [];
   return [advice ? warning("wire", `the pool has a conflict: ${conflict.reason}`, advice) : ok("wire", "no conflict")];
 }

@@ -1,5 +1,5 @@
 import type { Invocation } from "../commands.js";
-import { type Painted, type Piece, paint, printData, printLines } from "../output.js";
+import { type Painted, type Piece, paint, paragraph, printData, printLines } from "../output.js";
 import { controllerStopped } from "../read.js";
 import { CHECK_CONTROLLER, CONTROLLER_STOPPED } from "../words.js";
 import { type Link, warning } from "./links.js";
@@ -34,17 +34,15 @@ export async function run(invocation: Invocation): Promise<boolean> {
 
 function linesOf({ link, state, finding, remedy }: Link): Piece[][] {
   const line = ["  ", MARKS[state], " ", link.padEnd(LINK_WIDTH), finding];
-  return state === "warning" && remedy ? [line, [INDENT, paint("dim", remedy)]] : [line];
+  return state === "warning" && remedy ? [line, ...paragraph(remedy, INDENT, "dim")] : [line];
 }
 
 function conclusion(links: Link[], firstBroken: Link | undefined): Piece[][] {
   if (firstBroken) {
     const { link, finding, remedy = "" } = firstBroken;
-    return [[paint("red", `The first broken link is ${link}: `), `${finding}.`], [remedy]];
+    return [[paint("red", `The first broken link is ${link}: `), `${finding}.`], ...paragraph(remedy)];
   }
   if (links.some(({ state }) => state === "unknown"))
     return [["No link that you may read is broken. An administrator can check the rest."]];
-  return [
-    [paint("green", "No link is broken."), " If the guest has no lease, check that it runs a DHCP client on this NIC."],
-  ];
+  return [[paint("green", "No link is broken."), " If there is still no lease, check the guest's DHCP client."]];
 }
