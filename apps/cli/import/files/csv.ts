@@ -1,5 +1,5 @@
 import { type Info, parse } from "csv-parse/sync";
-import { type Findings, looksLikeAddress, type Parser, quote, readMac } from "./host.js";
+import { type Findings, type Parser, quote, readMac } from "./host.js";
 
 type Field = "mac" | "address" | "name" | "network";
 type Columns = Partial<Record<Field, number>>;
@@ -19,6 +19,7 @@ const HEADINGS: Record<Field, RegExp[]> = {
   network: [/^network(name)?$/],
 };
 
+const looksLikeAddress = (cell: string) => /^\d+(\.\d+){3}/.test(cell);
 const isMac = (cell: string) => readMac(cell) !== undefined;
 const isData = ({ cells }: Row) => cells.some((cell) => isMac(cell) || looksLikeAddress(cell));
 const headed = ({ cells }: Row, pattern: RegExp) =>

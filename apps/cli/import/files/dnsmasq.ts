@@ -1,9 +1,11 @@
-import { type Findings, looksLikeAddress, type Parser, quote, type RawHost, readMac } from "./host.js";
+import { type Findings, type Parser, quote, type RawHost, readMac } from "./host.js";
 
 const OPTION = /^(?:--)?([a-z][a-z0-9-]*)\s*=\s*(.*)$/i;
 /** An option without a value, such as `bogus-priv`. */
 const SWITCH = /^[a-z][a-z0-9-]*$/;
 const INCLUDES = new Set(["conf-file", "conf-dir", "conf-script", "dhcp-hostsfile", "dhcp-hostsdir", "read-ethers"]);
+/** Loose, so that a mistyped address is reported and not taken for a name. */
+const ADDRESS = /^\d+\.\d/;
 const LEASE_TIME = /^(\d+[smhdw]?|infinite)$/i;
 /** Tags, client identifiers and IPv6 addresses. */
 const FOREIGN = /^(set:|net:|tag:|id:|\[)/i;
@@ -32,7 +34,7 @@ function parseHost(value: string, line: number, findings: Findings): RawHost | u
   for (const field of fields.filter(Boolean)) {
     if (FOREIGN.test(field) || LEASE_TIME.test(field)) leftOut.push(field);
     else if (field.includes(":") || readMac(field)) macs.push(field.replace(/^0?1-(?=.*:)/, ""));
-    else if (looksLikeAddress(field)) addresses.push(field);
+    else if (ADDRESS.test(field)) addresses.push(field);
     else names.push(field);
   }
 

@@ -44,7 +44,7 @@ test.each([
 test.each([
   [
     parseDnsmasq,
-    `\n52:54:00:*:*:*,set:vm\nnas,10.0.0.5\n${A},10.0.0.256\n${A}:01`,
+    `\n52:54:00:*:*:*,set:vm\nnas,10.0.0.5\n${A},10.0.0.5x\n${A}:01`,
     [/2: .*wildcard/, /3: .*no MAC/, /4: .*IPv4/, /5: .*not a MAC/],
   ],
   [

@@ -46,8 +46,6 @@ export function readMac(text: string): string | undefined {
   return canonicalMac(bytes.length === 6 ? bytes.map((byte) => byte && byte.padStart(2, "0")).join(":") : text);
 }
 
-export const looksLikeAddress = (text: string): boolean => /^\d+(\.\d*){2,}(\/\d+)?$/.test(text) && !readMac(text);
-
 /** The host with canonical MACs and a plain address, unless one is wrong. */
 export function checkHost(raw: RawHost, findings: Findings): RawHost | undefined {
   const faults: string[] = [];

@@ -127,9 +127,10 @@ export class Migration {
 
   /** Holds back each pool with a claim that the controller has yet to see: it could give that address away. */
   async awaitController(patienceMs: number): Promise<void> {
-    const isReady = (claim: Claim) => isSeen(claim) || this.nicsOf(claim).length === 0;
+    const nicsOf = demandsOn(this.copies.values());
+    const isReady = (claim: Claim) => isSeen(claim) || nicsOf(claim).length === 0;
     const claims = await settle(this.client, "Waiting for the controller", isReady, patienceMs);
-    const unseen = claims.filter((claim) => !isReady(claim)).flatMap((claim) => this.nicsOf(claim));
+    const unseen = claims.filter((claim) => !isReady(claim)).flatMap((claim) => nicsOf(claim));
     const behind = new Set(unseen.map(({ network }) => network));
     for (const [key, pool] of this.copies) {
       if (!behind.has(networkOf(pool))) continue;
@@ -153,8 +154,9 @@ export class Migration {
 
   /** Names each NIC that did not get the address that it had. */
   async verify(patienceMs: number): Promise<void> {
+    const nicsOf = demandsOn(this.copies.values());
     const unmet = (claim: Claim) =>
-      this.nicsOf(claim).filter(({ address, bound }) => address !== undefined && address !== bound);
+      nicsOf(claim).filter(({ address, bound }) => address !== undefined && address !== bound);
     const statusOf = ({ status }: Claim, nic: Demand) =>
       status?.networkConfigs?.find(
         ({ networkName, macAddress }) => networkName === nic.network && macAddress === nic.mac,
@@ -171,11 +173,13 @@ export class Migration {
       }
     }
   }
+}
 
-  /** What a claim asks of the pools that are being put in service. */
-  private nicsOf(claim: Claim): Demand[] {
-    const isAffected = ({ network, paused }: Demand) =>
-      !paused && [...this.copies.values()].some((pool) => networkOf(pool) === network);
-    return claimedNics(claim).flatMap(({ demand }) => (demand && isAffected(demand) ? demand : []));
-  }
+/** Gives what a claim asks of these pools. */
+function demandsOn(pools: Iterable<IPPool>): (claim: Claim) => Demand[] {
+  const networks = new Set([...pools].map(networkOf));
+  return (claim) =>
+    claimedNics(claim).flatMap(({ demand }) =>
+      demand && !demand.paused && networks.has(demand.network) ? demand : [],
+    );
 }
