@@ -36,3 +36,7 @@ export function released(entry: Entry, departure: Departure, now: number): Entry
     ownerMissing: departure === "unseen" || undefined,
   };
 }
+
+/** The API server does not check entries. One that an edit by hand has spoilt is neither served nor given away. */
+export const readable = (entry: Partial<Entry> | null): Entry =>
+  typeof entry?.owner === "string" ? (entry as Entry) : { owner: "Unreadable//", pool: "", since: "" };

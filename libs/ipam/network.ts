@@ -13,12 +13,21 @@ export function seniority(pool: IPPool): number {
   return ready.observedGeneration === pool.metadata.generation ? 0 : 1;
 }
 
+/** A change to one pool has all of its network's arranged again, but need not have them all parsed again. */
+const parsedPools = new WeakMap<IPPool, Pool>();
+
+function parsed(object: IPPool): Pool {
+  const pool = parsedPools.get(object) ?? parsePool(object);
+  parsedPools.set(object, pool);
+  return pool;
+}
+
 /** The pools of one network in the order that they are drawn from, those that overlap a senior one marked invalid. */
 export function arrangePools(objects: IPPool[]): Pool[] {
   const age = ({ metadata }: IPPool) => `${metadata.creationTimestamp} ${metadata.namespace}/${metadata.name}`;
   const pools: Pool[] = [];
   for (const object of objects.toSorted((a, b) => seniority(a) - seniority(b) || (age(a) < age(b) ? -1 : 1))) {
-    const pool = parsePool(object);
+    const pool = { ...parsed(object) };
     const senior = pools.find((other) => other.invalid?.reason !== "Overlap" && overlaps(other.subnet, pool.subnet));
     if (senior) {
       pool.invalid = {

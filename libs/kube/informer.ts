@@ -49,6 +49,10 @@ export class Informer<T extends KubeObject> {
     return this.objects.get(key);
   }
 
+  get size(): number {
+    return this.objects.size;
+  }
+
   values(): IterableIterator<T> {
     return this.objects.values();
   }
@@ -132,7 +136,7 @@ export class Informer<T extends KubeObject> {
 
   private trim(object: T): T {
     if (this.kind.trim) return this.kind.trim(object);
-    const { managedFields: _, ...metadata } = object.metadata as T["metadata"] & { managedFields?: unknown };
+    const { managedFields: _, ...metadata } = object.metadata;
     return { ...object, metadata };
   }
 

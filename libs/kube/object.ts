@@ -18,6 +18,7 @@ export interface Metadata {
   annotations?: Record<string, string>;
   ownerReferences?: OwnerReference[];
   finalizers?: string[];
+  managedFields?: object[];
 }
 
 export interface KubeObject {

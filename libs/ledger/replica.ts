@@ -2,6 +2,7 @@ import type { Entry, IPBlock } from "#api/kinds";
 import { NETWORK_LABEL, networkLabel } from "#api/names";
 import { type Address, blockOf, toAddress } from "#ipam/address";
 import { Book } from "#ipam/book";
+import { readable } from "#ipam/entry";
 import { isConflict, isNotFound } from "#kube/errors";
 import { sameJson } from "#kube/same";
 import { type BlockStore, blockWith } from "./store.js";
@@ -96,7 +97,7 @@ export class Replica {
       const address = toAddress(text);
       if (blockOf(address) !== base) continue;
       gone.delete(address);
-      this.setEntry(address, entry);
+      this.setEntry(address, readable(entry));
     }
     for (const address of gone) this.setEntry(address, undefined);
 

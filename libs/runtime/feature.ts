@@ -44,7 +44,7 @@ export interface Context {
   /** Aborts when this process stops leading. */
   signal: AbortSignal;
   /** The filled cache of a declared watch. */
-  cache<T extends KubeObject>(watch: Watch<T>): Pick<Informer<T>, "get" | "values" | "health">;
+  cache<T extends KubeObject>(watch: Watch<T>): Pick<Informer<T>, "get" | "values" | "size" | "health">;
   /** Calls `listener` for each object there is, then for every change. */
   on<T extends KubeObject>(watch: Watch<T>, listener: Listener<T>): void;
   /** A queue with the feature's worker count. Give a name to any after the first. */

@@ -45,7 +45,7 @@ export function toBlock({ network, cidr, entries }: BlockSpec, revision: string)
   for (const [text, fields] of Object.entries(entries)) {
     const entry = fields as Entry;
     const address = toAddress(text);
-    const mac = entry.mac && canonicalMac(entry.mac);
+    const mac = typeof fields?.mac === "string" && canonicalMac(fields.mac);
     if (!isHeld(entry) || blockOf(address) !== base) continue;
     if (!mac) {
       block.withoutMac.push(address);

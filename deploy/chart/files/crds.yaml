@@ -928,72 +928,8 @@ spec:
                   type: integer
                 entries:
                   type: object
-                  additionalProperties:
-                    type: object
-                    properties:
-                      owner:
-                        type: string
-                        description: Kind/namespace/name/NIC of the holder.
-                      pool:
-                        type: string
-                        description: The IPPool that the address came from, as namespace/name.
-                      mac:
-                        description: The MAC that DHCP gives this address to.
-                        type: string
-                      hostname:
-                        description: The host name sent with it.
-                        type: string
-                      boot:
-                        description: The holder's own settings for network boot.
-                        type: object
-                        properties:
-                          nextServer:
-                            description: The TFTP server that has the files.
-                            type: string
-                          bios:
-                            description: The file for PXE on an x86 BIOS.
-                            type: string
-                          uefiX64:
-                            description: The file for PXE on x64 UEFI.
-                            type: string
-                          uefiArm64:
-                            description: The file for PXE on arm64 UEFI.
-                            type: string
-                          httpX64:
-                            description: The URL for HTTP boot on x64 UEFI.
-                            type: string
-                          httpArm64:
-                            description: The URL for HTTP boot on arm64 UEFI.
-                            type: string
-                          ipxe:
-                            description: "The file or URL for iPXE. Default: that of its architecture."
-                            type: string
-                      paused:
-                        description: The holder keeps the address, but gets no DHCP answer.
-                        type: boolean
-                      since:
-                        type: string
-                        format: date-time
-                        description: When the holder got this address for this MAC. Of two entries with one MAC, the older counts.
-                      longestLease:
-                        description: The longest lease, in seconds, that the holder may have been granted.
-                        type: integer
-                      releasedAt:
-                        description: When the holder was found gone. A released entry is not served.
-                        type: string
-                        format: date-time
-                      reusableAt:
-                        description: When another holder may get the address.
-                        type: string
-                        format: date-time
-                      ownerMissing:
-                        description: Nobody saw the holder being deleted, so a restore may yet bring it back.
-                        type: boolean
-                    required:
-                      - owner
-                      - pool
-                      - since
-                  description: The holder of each address that has been used.
+                  description: "The holder of each address that has been used. owner: Kind/namespace/name/NIC of the holder. pool: The IPPool that the address came from, as namespace/name. mac: The MAC that DHCP gives this address to. hostname: The host name sent with it. boot: The holder's own settings for network boot. paused: The holder keeps the address, but gets no DHCP answer. since: When the holder got this address for this MAC. Of two entries with one MAC, the older counts. longestLease: The longest lease, in seconds, that the holder may have been granted. releasedAt: When the holder was found gone. A released entry is not served. reusableAt: When another holder may get the address. ownerMissing: Nobody saw the holder being deleted, so a restore may yet bring it back."
+                  x-kubernetes-preserve-unknown-fields: true
                   maxProperties: 256
                   x-kubernetes-map-type: atomic
               required:

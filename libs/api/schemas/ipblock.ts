@@ -19,6 +19,8 @@ const entry = z.object({
     .describe("Nobody saw the holder being deleted, so a restore may yet bring it back."),
 });
 
+const entryFields = Object.entries(entry.shape).map(([name, { description }]) => `${name}: ${description}`);
+
 export const ipBlock = z
   .object({
     spec: z
@@ -26,9 +28,14 @@ export const ipBlock = z
         network: z.string().describe("The network, as namespace/name."),
         cidr: z.string().describe("The aligned /24 that the block covers."),
         revision: z.int().optional().describe("Counts writes, so that even one that changes no entry stops a rival's."),
-        entries: z
-          .record(z.string(), entry)
-          .meta({ description: "The holder of each address that has been used.", maxProperties: 256, ...atomic }),
+        entries: z.record(z.string(), entry).meta({
+          description: `The holder of each address that has been used. ${entryFields.join(" ")}`,
+          // Checking 256 entries field by field doubles the time of a write, and only the controller writes them.
+          additionalProperties: undefined,
+          "x-kubernetes-preserve-unknown-fields": true,
+          maxProperties: 256,
+          ...atomic,
+        }),
       })
       .describe("The entries. They are in the spec so that every backup has them."),
   })

@@ -17,6 +17,15 @@ import { TimeServers } from "./time-servers.js";
 const AgentLease: Watch<Lease> = { ...Lease, local: true, labelSelector: AGENT_LEASE_LABEL };
 /** Changes on many nodes come in bursts, and each would have every pool planned again. */
 const BURST_MS = 20;
+/** Planning costs pools times nodes. At this pace it takes a small share of a core, however large the cluster. */
+const MEMBERS_PER_MS = 100;
+
+const aboutPools = (state: NodeState | undefined) => ({
+  ...state?.status,
+  identity: undefined,
+  providerID: undefined,
+  conditions: undefined,
+});
 
 export const nodeState = defineFeature({
   name: "node-state",
@@ -33,10 +42,17 @@ export const nodeState = defineFeature({
   start(context, { noDhcp }) {
     const ledger = context.use(ledgerService);
     const plans = plansInForce(context.cache(NodeState).values());
-    const replanAll = () => {
-      for (const { metadata } of context.cache(IPPool).values()) pools.addAfter(keyOf(metadata), BURST_MS);
+    const replanSoon = context.queue(async () => {
+      for (const { metadata } of context.cache(IPPool).values()) pools.add(keyOf(metadata));
+    }, "speakers-sweep");
+    const replanAll = () =>
+      replanSoon.addAfter("all", BURST_MS + (context.cache(IPPool).size * context.cache(Node).size) / MEMBERS_PER_MS);
+    const nodeChanged = (node: string) => {
+      // A speaker that is stopping waits only a moment for its relief.
+      for (const [key, { speakers }] of plans) if (speakers.includes(node)) pools.add(key);
+      replanAll();
     };
-    const liveness = new Liveness(replanAll);
+    const liveness = new Liveness(nodeChanged);
     context.signal.addEventListener("abort", () => liveness.stop());
     const sources = { context, ledger, liveness, timeServers: new TimeServers(replanAll), noDhcp };
 
@@ -78,7 +94,7 @@ export const nodeState = defineFeature({
     });
     context.on(NodeState, (name, now, before) => {
       nodes.add(name);
-      if (!sameJson(now?.status, before?.status)) replanAll();
+      if (!sameJson(aboutPools(now), aboutPools(before))) nodeChanged(name);
     });
 
     context.collect(agentUp, (report) => {

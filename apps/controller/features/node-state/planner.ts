@@ -12,6 +12,7 @@ import { NetworkAttachmentDefinition, type Resolution, segmentOf } from "#multus
 import type { Context, Watch } from "#runtime/feature";
 import type { Liveness } from "./liveness.js";
 import { type Member, servedVerdict } from "./served.js";
+import { portOn } from "./ports.js";
 import { type Settings, settingsOf } from "./settings.js";
 import { chooseSpeakers } from "./speakers.js";
 import type { TimeServers } from "./time-servers.js";
@@ -122,9 +123,7 @@ function assign(
       leftOutBy.push(node);
       continue;
     }
-    const port = segments?.find(
-      (segment) => segment.interface === settings.interface && (segment.vlan || undefined) === settings.vlan,
-    );
+    const port = portOn(settings, segments);
     const alive = liveness.isAlive(node);
     members.push({ node, zone: labels?.[ZONE_LABEL], alive, port, able: alive && port?.ready === true });
   }

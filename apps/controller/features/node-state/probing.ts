@@ -11,6 +11,7 @@ import { nextDue } from "./due.js";
 import type { Liveness } from "./liveness.js";
 import { poolConflicts, poolIsolatedNodes } from "./metrics.js";
 import type { Plan } from "./planner.js";
+import { portOn } from "./ports.js";
 
 /** A stopped agent's findings stand this long, so that its restart changes no condition and frees no address. */
 const RESTART_MS = 15_000;
@@ -92,13 +93,13 @@ export class Probing {
 
   private reportsOn(plan: Plan, now: number): Map<string, Findings> {
     const reports = new Map<string, Findings>();
-    for (const node of [...plan.nodes].sort()) {
+    for (const node of plan.nodes) {
       const findings = this.context.cache(NodeState).get(node)?.status?.findings;
       if (!findings) this.believedUntil.delete(node);
       const report = findings?.find((found) => sameSegment(found, plan.settings));
       if (report && this.isBelieved(node, now)) reports.set(node, report);
     }
-    return reports;
+    return new Map([...reports].sort(([a], [b]) => (a < b ? -1 : 1)));
   }
 
   private isBelieved(node: string, now: number): boolean {
@@ -110,6 +111,8 @@ export class Probing {
 
   private hasPort(node: string, plan: Plan): boolean {
     const segments = this.context.cache(NodeState).get(node)?.status?.segments;
-    return this.liveness.isAlive(node) && segments?.find((port) => sameSegment(port, plan.settings))?.ready === true;
+    return (
+      this.liveness.isAlive(node) && plan.settings !== undefined && portOn(plan.settings, segments)?.ready === true
+    );
   }
 }
