@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
+import { build, type Plugin } from "esbuild";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
@@ -8,6 +8,23 @@ export const PROGRAMS = {
   berth: "apps/cli/main.ts",
   "berth-agent": "apps/agent/main.ts",
   "berth-controller": "apps/controller/main.ts",
+};
+
+/**
+ * Only client-node's kubeconfig reader is used. That imports the generated API client and node-fetch, a quarter of the
+ * agent's bundle, for `makeApiClient` and `applyToFetchOptions`, which nothing here calls.
+ */
+const withoutGeneratedClient: Plugin = {
+  name: "without-generated-client",
+  setup(bundler) {
+    const namespace = "unused";
+    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch)$/ }, ({ path, importer }) =>
+      importer.endsWith("@kubernetes/client-node/dist/config.js") ? { path, namespace } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace }, () => ({
+      contents: "export let createConfiguration, ServerConfiguration, Headers;",
+    }));
+  },
 };
 
 /** Writes one self-contained `NAME.js` into `outdir` for each entry point. Only koffi is left to be installed. */
@@ -24,6 +41,7 @@ export async function bundle(entryPoints: Record<string, string>, outdir = join(
     minifyWhitespace: true,
     minifySyntax: true,
     external: ["koffi"],
+    plugins: [withoutGeneratedClient],
     // Its UMD build hides its requires from the bundler.
     alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
     // The CommonJS libraries in the bundle call require() for Node's own modules.
