@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build, type Plugin } from "esbuild";
+import { build, type Metafile, type Plugin } from "esbuild";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
@@ -28,8 +28,8 @@ const withoutGeneratedClient: Plugin = {
 };
 
 /** Writes one self-contained `NAME.js` into `outdir` for each entry point. Only koffi is left to be installed. */
-export async function bundle(entryPoints: Record<string, string>, outdir = join(ROOT, "dist")): Promise<void> {
-  await build({
+export async function bundle(entryPoints: Record<string, string>, outdir = join(ROOT, "dist")): Promise<Metafile> {
+  const { metafile } = await build({
     absWorkingDir: ROOT,
     entryPoints,
     outdir,
@@ -49,5 +49,7 @@ export async function bundle(entryPoints: Record<string, string>, outdir = join(
       js: '#!/usr/bin/env node\nimport { createRequire as requireFrom } from "node:module";const require = requireFrom(import.meta.url);',
     },
     logLevel: "warning",
+    metafile: true,
   });
+  return metafile;
 }
