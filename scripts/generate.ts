@@ -3,7 +3,11 @@ import { dirname, join } from "node:path";
 import { crds } from "#api/crds";
 import { chart } from "./deploy/chart.js";
 import { manifests } from "./deploy/manifests.js";
+import { monitoringFiles } from "./deploy/monitoring.js";
 import { render } from "./deploy/template.js";
+import { fieldsPage } from "./reference/fields.js";
+import { flagsPage } from "./reference/flags.js";
+import { metricsPage } from "./reference/metrics.js";
 
 function write(folder: string, files: Record<string, string>): void {
   for (const [name, text] of Object.entries(files)) {
@@ -15,6 +19,8 @@ function write(folder: string, files: Record<string, string>): void {
 const wholeFolders = {
   "deploy/crds": Object.fromEntries(crds().map((crd) => [`${crd.metadata.name}.yaml`, render([crd])])),
   "deploy/manifests": manifests(),
+  "deploy/monitoring": monitoringFiles,
+  "docs/reference": { "fields.md": fieldsPage(), "flags.md": flagsPage(), "metrics.md": await metricsPage() },
 };
 for (const [folder, files] of Object.entries(wholeFolders)) {
   rmSync(folder, { recursive: true, force: true });

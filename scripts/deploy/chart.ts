@@ -5,6 +5,7 @@ import { AGENT } from "#deploy/pods";
 import { pullSettings } from "#deploy/settings";
 import manifest from "../../package.json" with { type: "json" };
 import { type ControllerSettings, controller } from "./controller.js";
+import { monitoring, monitoringFiles } from "./monitoring.js";
 import { agentPolicy, poolPolicy } from "./policies.js";
 import { rbac } from "./rbac.js";
 import { HEADER, hole, render, when } from "./template.js";
@@ -70,5 +71,7 @@ export function chart(): Record<string, string> {
     "templates/rbac.yaml": render(rbac(namespace, (feature) => hole(`index .Values.controllers "${feature}"`))),
     "templates/policies.yaml": render([...agentPolicy, ...when(hole(".Values.protectPools"), poolPolicy)]),
     "templates/controller.yaml": render(deployment()),
+    "templates/monitoring.yaml": render(monitoring),
+    ...Object.fromEntries(Object.entries(monitoringFiles).map(([file, text]) => [`files/${file}`, text])),
   };
 }

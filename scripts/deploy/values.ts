@@ -10,8 +10,10 @@ const group = <Shape extends z.ZodRawShape>(shape: Shape, description: string) =
     .prefault({} as never)
     .describe(description);
 const toggle = (preset: boolean, description: string) => z.boolean().default(preset).describe(description);
+// A release generates with the registry that it pushes to.
+const registry = process.env.IMAGE_REGISTRY ? `${process.env.IMAGE_REGISTRY}/` : "";
 const image = (name: string) =>
-  z.string().min(1).default(`${name}:${VERSION}`).describe("The image, with its registry and tag.");
+  z.string().min(1).default(`${registry}${name}:${VERSION}`).describe("The image, with its registry and tag.");
 const labels = z
   .record(z.string(), z.string())
   .default({})

@@ -2,9 +2,10 @@ import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } f
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { findBinary } from "#sandbox/binaries";
+import { scratchFolder } from "#sandbox/isolation";
 import { Process, run } from "#sandbox/process";
 import manifest from "../../../package.json" with { type: "json" };
-import { bundle, PROGRAMS, ROOT } from "../../../scripts/bundle.js";
+import { ROOT } from "../../../scripts/bundle.js";
 import { needs } from "../../harness/needs.js";
 
 const LEASE =
@@ -15,8 +16,10 @@ const AS_USER = ["unshare", "--map-user=1000", "--map-group=1000"];
 // What npm installs. It is not in this sandbox's scratch space, which the demo's own sandbox covers.
 const installed = mkdtempSync("/tmp/berth-package-");
 afterAll(() => rmSync(installed, { recursive: true }));
-await bundle(PROGRAMS, join(installed, "dist"));
-for (const path of ["package.json", "deploy", "node_modules/koffi", "node_modules/@koromix"]) {
+await run(["npm", "pack", ROOT, "--offline", `--cache=${scratchFolder("npm")}`, `--pack-destination=${installed}`]);
+const tarball = join(installed, `${manifest.name}-${manifest.version}.tgz`);
+await run(["tar", "--no-same-owner", "--strip-components=1", "-xzf", tarball, "-C", installed]);
+for (const path of ["node_modules/koffi", "node_modules/@koromix"]) {
   cpSync(join(ROOT, path), join(installed, path), { recursive: true });
 }
 const berth = [process.execPath, join(installed, manifest.bin.berth)];
@@ -37,8 +40,16 @@ async function traces() {
   };
 }
 
-test("--version prints the package's", async () => {
-  expect(await run([...berth, "--version"])).toBe(`${manifest.version}\n`);
+test.each(Object.entries(manifest.bin))("%s --version prints the package's", async (_name, path) => {
+  expect(await run([process.execPath, join(installed, path), "--version"])).toBe(`${manifest.version}\n`);
+});
+
+test("the tarball has the bundled code's licences, and no source or tests", async () => {
+  const shipped = /^package\/(dist\/[\w-]+\.(js|txt)|deploy\/.+\.(yaml|json)|package\.json|LICENSE|README\.md)$/;
+  const files = (await run(["tar", "-tzf", tarball])).trim().split("\n");
+  expect(files.filter((file) => !shipped.test(file))).toEqual([]);
+  const notices = readFileSync(join(installed, "dist/THIRD-PARTY-NOTICES.txt"), "utf8");
+  expect(notices).toMatch(/^zod \S+ \(MIT\)\n\nMIT License/m);
 });
 
 test("udhcpc gets its lease, also with a node and the API server down, and nothing is left", async () => {

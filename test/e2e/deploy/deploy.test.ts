@@ -11,6 +11,8 @@ import { eventually } from "#sandbox/eventually";
 import { BERTH_NAMESPACE } from "#sandbox/identities";
 import { parseManifests } from "#sandbox/objects";
 import { ROOT } from "../../../scripts/bundle.js";
+import { ruleFile } from "../../../scripts/monitoring/alerts.js";
+import { dashboard } from "../../../scripts/monitoring/dashboard.js";
 import { useCluster } from "../../harness/cluster.js";
 import { finish, kubectlFor } from "../../harness/kubectl.js";
 import { needs } from "../../harness/needs.js";
@@ -132,4 +134,13 @@ test("a tenant's role edits claims, but not their status, pools or blocks", asyn
   await expect(tenant.patch(Claim, ref, { status: {} }, { subresource: "status" })).rejects.toMatchObject(forbidden());
   await expect(tenant.create(IPPool, pool("mine"))).rejects.toMatchObject(forbidden());
   await expect(tenant.patch(IPBlock, ref, {})).rejects.toMatchObject(forbidden());
+});
+
+test("the chart's monitoring objects carry the labels, and the rules and the dashboard unchanged", async () => {
+  const on = ["podMonitor", "alerts", "dashboard"].map((name) => `--set=monitoring.${name}=true`);
+  const objects = await rendered(...on, "--set=monitoring.labels.team=net");
+  expect(objects.filter(({ metadata }) => metadata.labels?.team === "net")).toHaveLength(4);
+  expect(named(objects, "PodMonitor").spec.selector).toEqual(named(objects, "Deployment").spec.selector);
+  expect(named(objects, "PrometheusRule", "berth").spec).toEqual(ruleFile);
+  expect(JSON.parse(named(objects, "ConfigMap", "berth-dashboard").data["berth.json"])).toEqual(dashboard);
 });
