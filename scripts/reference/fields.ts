@@ -17,7 +17,7 @@ function typeOf(schema: Schema): string {
   if (schema.items) return `list of ${typeOf(schema.items as Schema)}`;
   if (!schema.properties && typeof schema.additionalProperties === "object")
     return `map of ${typeOf(schema.additionalProperties)}`;
-  return schema.type ?? "any";
+  return String(schema.type ?? "any");
 }
 
 function rulesOf(schema: Schema, required: boolean): string {

@@ -55,7 +55,7 @@ test("each alert fires when it should, and only then", async () => {
       {
         expr: 'count by (alertname) (ALERTS{alertstate="firing"})',
         eval_time: "20m",
-        exp_samples: alert ? [{ labels: `{alertname="${alert}"}`, value: 1 }] : [],
+        exp_samples: alert ? [{ labels: `{alertname=${JSON.stringify(alert)}}`, value: 1 }] : [],
       },
     ],
   }));
