@@ -16,7 +16,14 @@ export default defineConfig({
     // End-to-end tests mostly wait, but each file has an API server of its own.
     maxWorkers: Math.min(Math.max(availableParallelism(), 2), 6),
     projects: [
-      { test: { name: "unit", include: ["**/*.test.ts"], exclude: ["test/e2e", "node_modules"], testTimeout: 30_000 } },
+      {
+        test: {
+          name: "unit",
+          include: ["**/*.test.ts"],
+          exclude: ["test/e2e", "test/cluster", "node_modules"],
+          testTimeout: 30_000,
+        },
+      },
       {
         test: {
           name: "e2e",
