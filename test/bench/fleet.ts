@@ -10,7 +10,8 @@ export const PATIENT = { timeoutMs: 1_800_000, intervalMs: 100 };
 export const numbers = (count: number, from = 0): number[] => Array.from({ length: count }, (_, n) => from + n);
 
 /** Scattered, so that nothing gains from MACs or names being in order. */
-export const macOf = (n: number): string => mac(Math.imul(n, 0x9e3779b1) & 0xffffff);
+export const macTailOf = (n: number): number => Math.imul(n, 0x9e3779b1) & 0xffffff;
+export const macOf = (n: number): string => mac(macTailOf(n));
 export const nameOf = (n: number): string => `${["web", "postgres-replica", "ci", "build-runner-large"][n % 4]}-${n}`;
 
 /** The claim that the controller would make for `realisticVm(n)`. */

@@ -1,32 +1,22 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { buildRequest } from "#dhcp/client";
 import { HEADERS } from "#dhcp/frame";
 import { Message } from "#dhcp/message";
-import { FIELD, type MessageType, OPTION } from "#dhcp/protocol";
+import { FIELD, type MessageType } from "#dhcp/protocol";
 import { formatAddress } from "#ipam/address";
 import type { PacketSocket } from "#link/socket";
 import type { Guest } from "#sandbox/network";
 import { openSocketOn } from "#sandbox/socket";
-import { mac } from "../harness/objects.js";
+import { macOf, macTailOf } from "./fleet.js";
 import type { Work } from "./measure.js";
-import { SITE } from "./site.js";
+import { TEMPLATES } from "./requests.js";
 
 /** Exchanges under way at once: enough to keep a server busy, and few enough for a default socket buffer. */
 export const WINDOW = 96;
 const SWEEP_MS = 100;
 const LOST_AFTER_SWEEPS = 10;
+const LOW_LOAD_GAP_MS = 2;
 const WARM_UP_LIMIT_MS = 180_000;
 
-const DISCOVER_FRAME = buildRequest({ type: "DISCOVER", mac: mac(0), xid: 0 });
-const REQUEST_FRAME = buildRequest({
-  type: "REQUEST",
-  mac: mac(0),
-  xid: 0,
-  requested: SITE.start,
-  serverId: SITE.serverIP,
-});
-// The places in those frames that differ between exchanges.
-const REQUESTED_AT = REQUEST_FRAME.indexOf(Buffer.of(OPTION.requestedAddress, 4), HEADERS + FIELD.options) + 2;
 const SOURCE_MAC_AT = 6;
 const UDP_CHECKSUM_AT = HEADERS - 2;
 
@@ -37,6 +27,8 @@ interface Exchange {
   awaiting?: MessageType;
   sweeps: number;
 }
+
+const templateOf = ({ machine }: Exchange) => TEMPLATES[machine % TEMPLATES.length]!;
 
 /** Takes the machines in turn through DISCOVER, OFFER, REQUEST and ACK as fast as the server answers. */
 export class Generator {
@@ -53,6 +45,7 @@ export class Generator {
   #exchanges = 0;
   #lost = 0;
   #failure: unknown;
+  #onAck = (exchange: Exchange): void => this.#begin(exchange);
 
   /** Every answer is checked against `expected`; without that, against the machine's first ACK. */
   constructor(
@@ -80,8 +73,37 @@ export class Generator {
     return this.#runUntil((ms) => ms >= seconds * 1000);
   }
 
+  /** Microseconds from DISCOVER to ACK, sorted, for exchanges made one at a time with a rest between them. */
+  async latencies(seconds: number): Promise<number[]> {
+    await sleep(SWEEP_MS);
+    const times: number[] = [];
+    const saturate = this.#onAck;
+    const end = performance.now() + seconds * 1000;
+    while (!this.#failure && performance.now() < end) {
+      await sleep(LOW_LOAD_GAP_MS);
+      times.push(await this.#timeOne());
+    }
+    this.#onAck = saturate;
+    if (this.#failure) throw this.#failure;
+    return times.sort((a, b) => a - b);
+  }
+
   close(): void {
     this.#socket.close();
+  }
+
+  /** A lost exchange counts as the time that was waited for it. */
+  #timeOne(): Promise<number> {
+    return new Promise((resolve) => {
+      const finish = () => {
+        resolve((performance.now() - start) * 1000);
+        clearTimeout(lost);
+      };
+      const lost = setTimeout(finish, SWEEP_MS * LOST_AFTER_SWEEPS);
+      this.#onAck = finish;
+      const start = performance.now();
+      this.#begin(this.#window[0]!);
+    });
   }
 
   async #runUntil(done: (elapsedMs: number) => boolean): Promise<Work> {
@@ -113,30 +135,34 @@ export class Generator {
     exchange.awaiting = "OFFER";
     exchange.sweeps = 0;
     this.#next = (this.#next + 1) % this.#granted.length;
-    this.#write(DISCOVER_FRAME, exchange);
-    this.#socket.send(DISCOVER_FRAME.length);
+    const { discover } = templateOf(exchange);
+    this.#write(discover, exchange);
+    this.#socket.send(discover.length);
   }
 
   #receive(input: Buffer, offset: number, length: number): void {
     if (this.#reply.read(input, offset, length)) return;
-    const { xid, type, yiaddr: address } = this.#reply;
+    const { xid, type, serverId, yiaddr: address } = this.#reply;
     const exchange = this.#window[xid % WINDOW]!;
     if (exchange.xid !== xid || type !== exchange.awaiting) return;
 
     const { machine } = exchange;
     const due = (this.expected ?? this.#granted)[machine];
     if (due && address !== due) {
-      throw new Error(`${mac(machine)} was given ${formatAddress(address)}, not ${formatAddress(due)}`);
+      throw new Error(`${macOf(machine)} was given ${formatAddress(address)}, not ${formatAddress(due)}`);
     }
     if (exchange.awaiting === "OFFER") {
       exchange.awaiting = "ACK";
-      this.#write(REQUEST_FRAME, exchange);
-      this.#socket.output.writeUInt32BE(address, this.#socket.slot + REQUESTED_AT);
-      this.#socket.send(REQUEST_FRAME.length);
+      const { request, requestedAt, serverIdAt } = templateOf(exchange);
+      const { output, slot } = this.#socket;
+      this.#write(request, exchange);
+      output.writeUInt32BE(address, slot + requestedAt);
+      output.writeUInt32BE(serverId, slot + serverIdAt);
+      this.#socket.send(request.length);
     } else {
       this.#granted[machine] = address;
       this.#exchanges++;
-      this.#begin(exchange);
+      this.#onAck(exchange);
     }
   }
 
@@ -145,7 +171,7 @@ export class Generator {
     output.set(template, slot);
     output.writeUInt16BE(0, slot + UDP_CHECKSUM_AT); // none
     output.writeUInt32BE(xid, slot + HEADERS + FIELD.xid);
-    output.writeUIntBE(machine, slot + SOURCE_MAC_AT + 3, 3);
-    output.writeUIntBE(machine, slot + HEADERS + FIELD.chaddr + 3, 3);
+    output.writeUIntBE(macTailOf(machine), slot + SOURCE_MAC_AT + 3, 3);
+    output.writeUIntBE(macTailOf(machine), slot + HEADERS + FIELD.chaddr + 3, 3);
   }
 }

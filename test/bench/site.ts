@@ -1,4 +1,4 @@
-/** The network that every server is given. The machine numbered n has the MAC `mac(n)`. */
+/** The network that every server is given. The machine numbered n has the MAC `macOf(n)`. */
 export const SITE = {
   cidr: "10.40.0.0/16",
   router: "10.40.0.1",

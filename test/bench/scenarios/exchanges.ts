@@ -1,8 +1,9 @@
 import { findTool } from "#sandbox/tools";
 import { mac } from "../../harness/objects.js";
 import { Generator, WINDOW } from "../generator.js";
-import { type Measurement, measure, microsecondsEach, printMeasurements } from "../measure.js";
+import { type Measurement, measure, microsecondsEach, printMeasurements, rateOf } from "../measure.js";
 import { perfdhcp } from "../perfdhcp.js";
+import { type Comparison, printComparisons } from "../report.js";
 import { type Scenario, startCluster } from "../scenario.js";
 import { startBerth } from "../servers/berth.js";
 import { describeKea, KEA_SETUPS, startKea } from "../servers/kea.js";
@@ -24,16 +25,22 @@ export const scenario: Scenario = async (settings) => {
   }
   const withPerfdhcp = installed("perfdhcp");
 
+  const steadyLoad = { ...settings, seconds: Math.ceil(seconds / 2) };
   const saturated = new Map<string, Measurement>();
   const steady = new Map<string, Measurement>();
+  const latencies = new Map<string, number[]>();
   for (const [name, start] of servers) {
     console.log(`Measuring ${name}`);
     const server = await start();
     const generator = new Generator(guest, macs, server.addresses);
     await generator.warmUp();
     saturated.set(name, await measure(server.pid, rounds, () => generator.run(seconds)));
+    // Or the first server would pay for compiling this part of the generator.
+    await generator.latencies(seconds / 10);
+    latencies.set(name, await generator.latencies(seconds / 2));
     generator.close();
-    if (withPerfdhcp) steady.set(name, await measure(server.pid, rounds, () => perfdhcp(guest, settings)));
+    if (withPerfdhcp)
+      steady.set(name, await measure(server.pid, rounds, () => perfdhcp(guest, steadyLoad, server.addresses)));
     await server.stop();
   }
 
@@ -41,7 +48,16 @@ export const scenario: Scenario = async (settings) => {
     `\n${macs} MACs; the median of ${rounds} rounds of ${seconds} s; CPU is the server's user and system time.`,
   );
   report(`Saturated: ${WINDOW} exchanges at a time, every answer's address checked`, saturated);
-  if (withPerfdhcp) report(`Steady: perfdhcp as a relay, at ${rate} exchanges a second`, steady);
+  if (withPerfdhcp)
+    report(`Steady: perfdhcp as a relay, at ${rate} exchanges a second for ${steadyLoad.seconds} s`, steady);
+  if (servers.size === 1) return;
+  printComparisons({
+    "CPU, saturated": besideKea(saturated, "µs each", microsecondsEach),
+    "rate, saturated": besideKea(saturated, "a second", rateOf, Math.max),
+    ...(withPerfdhcp && { "CPU, steady": besideKea(steady, "µs each", microsecondsEach) }),
+    "median, one at a time": besideKea(latencies, "µs", percentile(0.5)),
+    "p99, one at a time": besideKea(latencies, "µs", percentile(0.99)),
+  });
 };
 
 function installed(tool: string): boolean {
@@ -52,7 +68,18 @@ function installed(tool: string): boolean {
 function report(title: string, results: Map<string, Measurement>): void {
   console.log(`\n${title}`);
   printMeasurements(results);
-  const [berth = Number.NaN, ...kea] = [...results.values()].map(microsecondsEach);
-  if (kea.length > 0)
-    console.log(`Kea at its cheapest takes ${(Math.min(...kea) / berth).toFixed(1)} times berth's CPU.`);
 }
+
+/** berth, which is measured first, beside whichever Kea does best at this figure. */
+function besideKea<T>(
+  results: Map<string, T>,
+  unit: string,
+  figure: (result: T) => number,
+  best = Math.min,
+): Comparison {
+  const [berth = Number.NaN, ...kea] = [...results.values()].map(figure);
+  const other = best(...kea);
+  return { berth, other, unit, against: [...results.keys()][kea.indexOf(other) + 1]! };
+}
+
+const percentile = (share: number) => (sorted: number[]) => sorted[Math.floor(sorted.length * share)]!;

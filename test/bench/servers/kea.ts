@@ -6,6 +6,7 @@ import type { Cluster } from "#sandbox/cluster";
 import { scratchFolder } from "#sandbox/isolation";
 import type { Node } from "#sandbox/network";
 import { mac } from "../../harness/objects.js";
+import { macOf } from "../fleet.js";
 import { WINDOW } from "../generator.js";
 import { type Server, SITE } from "../site.js";
 
@@ -44,7 +45,7 @@ export async function startKea(
 /** Everything that Kea can do without is off: the lease file, logging, DNS updates and other identifiers. */
 function configuration(threads: number, addresses: Uint32Array | undefined): object {
   const reservations = Array.from(addresses ?? [], (address, n) => ({
-    "hw-address": mac(n),
+    "hw-address": macOf(n),
     "ip-address": formatAddress(address),
   }));
   return {
