@@ -94,7 +94,7 @@ export class Client {
     const { namespace, ...selectors } = scope;
     let next: string | undefined;
     do {
-      const query = { ...selectors, limit: PAGE_SIZE, continue: next };
+      const query = { ...selectors, limit: kind.pageSize ?? PAGE_SIZE, continue: next };
       const page: Page<T> = await this.request("GET", pathOf(kind, { namespace }), { ...options, query });
       next = page.metadata.continue;
       yield page;

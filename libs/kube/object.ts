@@ -38,6 +38,8 @@ export interface Kind<T extends KubeObject = KubeObject> {
   kind: string;
   plural: string;
   namespaced: boolean;
+  /** How many to list at a time, for a kind whose objects are large. */
+  pageSize?: number;
   /** Cuts an object down to the fields berth reads, before a cache keeps it. */
   trim?(object: T): T;
 }

@@ -8,6 +8,9 @@ import { type Block, toBlock } from "./block.js";
 import { loadBlocks, removeBlock, saveBlock } from "./saved.js";
 import { Table } from "./table.js";
 
+/** A full block is some 50 KiB of JSON, and a page is held whole while it is parsed. */
+const BLOCKS_PER_PAGE = 16;
+
 /** An IPBlock arrives with its `spec`. The informer keeps only the `block` that the table has too. */
 type Watched = KubeObject & Partial<Pick<IPBlock, "spec">> & { block?: Block | undefined };
 
@@ -59,7 +62,7 @@ export class LedgerWatch {
 
     const { client, log } = this.daemon;
     const stop = new AbortController();
-    const kind: Kind<Watched> = { ...IPBlock, trim: (object) => this.compact(object) };
+    const kind: Kind<Watched> = { ...IPBlock, pageSize: BLOCKS_PER_PAGE, trim: (object) => this.compact(object) };
     const onHealth = () => {
       if (stop.signal.aborted) return;
       this.restart();
