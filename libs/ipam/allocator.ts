@@ -128,7 +128,10 @@ export class Allocator {
     if (!pool) return !pools.some(({ key }) => key === entry.pool);
     // Agents answer ARP for the server's address, so it must give way to whatever the pool now says is there.
     if (role === "server")
-      return !pool.special.has(address) && !contains(pool.excluded, address) && !pool.reservations.has(address);
+      return (
+        ![pool.special, pool.servers, pool.reservations].some((kept) => kept.has(address)) &&
+        !contains(pool.excluded, address)
+      );
     // A reserved address stays with the reserved MAC, and does not follow a NIC to another.
     const reservedMac = pool.reservations.get(address)?.mac;
     return role !== "claim" || reservedMac === undefined || reservedMac !== entry.mac || reservedMac === mac;

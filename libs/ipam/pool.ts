@@ -1,3 +1,4 @@
+import { isIPv4 } from "node:net";
 import type { Boot, IPPool, IPv4Config } from "#api/kinds";
 import { BLOCKS_ANNOTATION } from "#api/names";
 import { keyOf, qualify } from "#kube/object";
@@ -29,6 +30,8 @@ export interface Pool {
   subnet: Range & { cidr: string };
   /** Addresses that no machine may have, with what each is. */
   special: Map<Address, string>;
+  /** Addresses that the pool points machines to. Only a claim that names one gets it. */
+  servers: Set<Address>;
   excluded: RangeSet;
   /** What a claim without a static address may get. */
   dynamic: RangeSet;
@@ -76,7 +79,11 @@ export function parsePool(object: IPPool): Pool {
   }
   const excluded = union(exclude.map((text, i) => inOrder(`exclude[${i}]`)(parseRange(text))));
   const reserved = parseReservations(config, special);
-  const kept = [...special.keys(), ...(config.reservations ?? []).map(({ address }) => toAddress(address))];
+  const { dns = [], ntp = [], routes = [], boot } = config;
+  const servers = new Set(
+    [...dns, ...ntp, ...routes.map(({ via }) => via), boot?.nextServer ?? ""].filter(isIPv4).map(toAddress),
+  );
+  const kept = [...special.keys(), ...servers, ...(config.reservations ?? []).map(({ address }) => toAddress(address))];
 
   let listed: Address[] = [];
   try {
@@ -93,6 +100,7 @@ export function parsePool(object: IPPool): Pool {
     spec: object.spec,
     subnet,
     special,
+    servers,
     excluded,
     dynamic: subtract(union(offered), union([...excluded, ...kept.map(only)])),
     ...reserved,

@@ -41,5 +41,9 @@ export function usageOf(
 function isStranded(pool: Pool, { address, entry }: Line, demand: Demand): boolean {
   const reservation = pool.reservations.get(address);
   if (reservation) return reservation.mac !== entry.mac;
-  return pool.special.has(address) || contains(pool.excluded, address) || demand.address !== address;
+  return (
+    pool.special.has(address) ||
+    contains(pool.excluded, address) ||
+    (demand.address !== address && !pool.servers.has(address))
+  );
 }

@@ -55,6 +55,16 @@ export function readMachine(vm: VirtualMachine | undefined, vmi: VirtualMachineI
     });
   }
 
+  const names = [template?.spec, vmi?.spec]
+    .flatMap((spec) => spec?.domain?.devices?.interfaces ?? [])
+    .map(({ name }) => name);
+  for (const [key, nic] of namedNics(annotations, ignored)) {
+    if (!names.includes(nic))
+      faults.push(
+        `Annotation ${key}: there is no NIC ${JSON.stringify(nic)}. The NICs are ${[...new Set(names)].join(", ")}.`,
+      );
+  }
+
   const named = annotations[HOSTNAME]?.trim();
   const usable = !named || toHostname(named) === named;
   if (!usable)
@@ -63,6 +73,15 @@ export function readMachine(vm: VirtualMachine | undefined, vmi: VirtualMachineI
     );
   const hostname = (usable && named) || toHostname((template?.spec ?? vmi?.spec)?.hostname ?? "");
   return { nics: [...nics.values()], hostname, faults };
+}
+
+/** Each NIC name that an annotation mentions, with that annotation. */
+function namedNics(annotations: Record<string, string>, ignored: string[]): [key: string, nic: string][] {
+  const statics = Object.keys(annotations).filter((key) => STATIC_IP_PREFIXES.some((prefix) => key.startsWith(prefix)));
+  return [
+    ...statics.map((key): [string, string] => [key, key.slice(key.indexOf("/") + 1)]),
+    ...ignored.filter((name) => !/^(true|false|)$/i.test(name)).map((name): [string, string] => [IGNORE, name]),
+  ];
 }
 
 function attachedNics(spec: InstanceSpec | undefined) {

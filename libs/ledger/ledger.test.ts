@@ -95,6 +95,12 @@ test.each([
     { a: "22" },
     { 22: 1 },
   ],
+  [
+    "gives its own DNS and NTP servers' addresses only to a claim that names them",
+    [pool({ dns: [ip(10)], ntp: [ip(11), "time.example"] }), claim("a", 1), claim("dns", 2, at(10))],
+    { a: "12", dns: "10" },
+    { 10: 2, 12: 1 },
+  ],
   ["takes a default serverIP first", [claim("a", 1), pool({ serverIP: undefined })], { a: "11" }, { 11: 1 }],
   [
     "moves a default serverIP off a new router",

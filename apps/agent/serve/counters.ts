@@ -1,6 +1,7 @@
 /** Every reason for which a frame gets no answer. docs/dhcp.md explains each. */
 export const DROP_REASONS = [
   "UnknownMac",
+  "SegmentShared",
   "OtherServer",
   "NotOffered",
   "NoAddress",

@@ -6,7 +6,7 @@ import { isPortMac } from "#link/mac";
 import { type AddressChecks, LISTEN_MS } from "./address-checks.js";
 import type { Binding } from "./block.js";
 import type { Drop } from "./counters.js";
-import type { Pool } from "./pools.js";
+import { isTakenByRival, type Pool } from "./pools.js";
 import { Recent } from "./recent.js";
 import { Retries, standbyDelayMs } from "./retries.js";
 import { destinationOf, type Shared, type Station } from "./station.js";
@@ -59,6 +59,7 @@ export class DhcpResponder {
     const binding = table.find(request.chaddr, pools);
     const pool = binding && pools.poolOf(binding);
     if (!binding || !pool) return isPortMac(frame, at + SOURCE_MAC) ? "SiblingProbe" : "UnknownMac";
+    if (pool.rivals.length > 0 && isTakenByRival(binding, pool, table.blocks)) return "SegmentShared";
     const verdict = decide(request, binding, pool.subnet);
     if (verdict === "Declined") {
       this.shared.onDecline(binding, pool);

@@ -1,9 +1,10 @@
 import type { ServedPool } from "#api/kinds";
 import { Subnet } from "#dhcp/subnet";
-import { type Address, BLOCK_SIZE } from "#ipam/address";
+import { type Address, BLOCK_SIZE, toAddress } from "#ipam/address";
 import { overlaps } from "#ipam/ranges";
 import type { Segment } from "#link/plan";
 import { type Binding, type Block, blockKey } from "./block.js";
+import { comesFirst } from "./table.js";
 
 export interface Pool {
   name: string;
@@ -12,6 +13,9 @@ export interface Pool {
   subnet: Subnet;
   /** The key of the block that `serverIP` is in. */
   serverBlock: string;
+  router: Address | undefined;
+  /** Pools of other networks on the segment whose subnets overlap this one's. Nearly always none. */
+  rivals: Pool[];
 }
 
 /** The pools on one segment. */
@@ -25,7 +29,10 @@ export class SegmentPools {
   add(served: ServedPool): void {
     const { name, network, role } = served;
     const subnet = new Subnet(served);
-    const pool = { name, network, role, subnet, serverBlock: blockKey(network, subnet.serverIP) };
+    const rivals = this.all.filter((other) => other.network !== network && overlaps(other.subnet.range, subnet.range));
+    const router = served.router === undefined ? undefined : toAddress(served.router);
+    const pool = { name, network, role, subnet, serverBlock: blockKey(network, subnet.serverIP), router, rivals };
+    for (const rival of rivals) rival.rivals.push(pool);
     this.all.push(pool);
     if (!this.servers.has(subnet.serverIP)) this.servers.set(subnet.serverIP, pool);
   }
@@ -46,6 +53,16 @@ export class SegmentPools {
     this.byBlock.set(block, pools);
     return pools;
   }
+}
+
+/** Whether another network on the segment had this address first, or has its router or server there. */
+export function isTakenByRival(binding: Binding, { rivals }: Pool, blocks: Map<string, Block>): boolean {
+  const { address } = binding;
+  return rivals.some(({ network, subnet, router }) => {
+    if (address === router || address === subnet.serverIP) return true;
+    const other = blocks.get(blockKey(network, address))?.bindings.find((held) => held.address === address);
+    return other !== undefined && other.mac !== binding.mac && comesFirst(other, binding);
+  });
 }
 
 /** Keyed by segment, in the order of the keys. A pool that cannot be encoded is left out, and harms no other. */

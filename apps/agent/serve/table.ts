@@ -64,7 +64,7 @@ export class Table {
 }
 
 /** Two networks can have one address, and every agent must still find the same order. */
-function comesFirst(a: Binding, b: Binding): boolean {
+export function comesFirst(a: Binding, b: Binding): boolean {
   return precedes(a, b) || (!precedes(b, a) && a.block.network < b.block.network);
 }
 

@@ -3,6 +3,7 @@ import { IPBlock, IPPool, VirtualMachineNetworkConfig } from "#api/kinds";
 import { NETWORK_LABEL, networkLabel } from "#api/names";
 import { accept } from "#dhcp/client";
 import { checksumsHold } from "#dhcp/exchange.fixture";
+import { findCondition } from "#kube/conditions";
 import { useCluster } from "../../harness/cluster.js";
 import { addressOf, claim, mac, pool } from "../../harness/objects.js";
 import { dropped, expectSilence, offered, segmentOf, startLab } from "./lab.fixture.js";
@@ -135,4 +136,18 @@ test("a block in another namespace cannot speak for the network", async () => {
   // This later change arrives on the same watch.
   await addMachine("later", mac(3));
   await expectSilence(lab, { type: "DISCOVER", mac: mac(66) }, "UnknownMac");
+});
+
+test("of two networks on one segment that give out one address, only the first holder is answered", async () => {
+  await cluster.apply(pool("twin", { serverIP: "10.20.0.3" }));
+  await cluster.apply(claim("second", { networkName: "twin", macAddress: mac(70), ipAddress: address }));
+  await cluster.apply(claim("apart", { networkName: "twin", macAddress: mac(71), ipAddress: "10.20.0.250" }));
+  await offered(wire, mac(71), { address: "10.20.0.250" });
+  await expectSilence(lab, { type: "DISCOVER", mac: mac(70) }, "SegmentShared");
+  await offered(wire, mac(1), { address });
+  const conflict = async (name) => findCondition(await cluster.get(IPPool, name), "Conflict").message;
+  await expect.poll(() => conflict("lab")).toContain("Pool default/twin");
+  await expect.poll(() => conflict("twin")).toContain("Pool default/lab");
+  await cluster.delete(IPPool, "twin");
+  await expect.poll(() => conflict("lab")).not.toContain("twin");
 });

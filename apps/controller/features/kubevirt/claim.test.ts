@@ -63,7 +63,7 @@ test.each([
   ["nothing for a VM that opts out", { vm: one({ "berth.dev/ignore": "True" }), claim: existing() }, []],
   [
     "the NICs that do not opt out",
-    { vm: vm("m", [lab({ mac: A }), lab({ name: "b", mac: B })], { "berth.dev/ignore": "x, nic-1" }) },
+    { vm: vm("m", [lab({ mac: A }), lab({ name: "b", mac: B })], { "berth.dev/ignore": " nic-1," }) },
     [`b ${B}`],
   ],
   ["no other address for a mistyped one", { vm: one({ [STATIC]: "10.0.0.500" }) }, [], STATIC],
@@ -80,6 +80,12 @@ test.each([
     "not a unicast MAC",
   ],
   ["the spec's MAC despite a broken annotation", { vm: one({ [MACS]: "null" }) }, [`nic-1 ${A}`], MACS],
+  [
+    "a NIC despite an annotation for none",
+    { vm: one({ "static-ip.berth.dev/eth0": "10.0.0.5" }) },
+    [`nic-1 ${A}`],
+    "The NICs are nic-1",
+  ],
   ["a NIC despite a bad host name", { vm: one({ "berth.dev/hostname": "a b" }) }, [`nic-1 ${A}`], "not a host name"],
 ])("lists %s", (_name, given, want, fault) => {
   const { networkConfigs, faults } = wantedNics(

@@ -10,6 +10,7 @@ import { someOf, type Verdict } from "#kube/conditions";
 /** Gravest first, each with its remedy. */
 const REMEDIES = {
   ServerIPInUse: "Set spec.ipv4Config.serverIP to a free address, or move that machine.",
+  SegmentShared: "Only an address's first holder is answered. Give the pools ranges apart, or another VLAN.",
   AddressInUse: "Move the other machine, or give the claim another ipAddress.",
   ForeignServer: "Guests may take its offers: turn it off, or have it ignore their MACs.",
   AddressDeclined: "Look for another machine with that address, or give the claim another ipAddress.",

@@ -62,12 +62,15 @@ export const nodeState = defineFeature({
     const pools = context.queue(async (key) => {
       const object = context.cache(IPPool).get(key);
       const before = plans.get(key);
-      const plan = object && planPool(object, before, sources);
-      if (object && !plan) return;
+      const planned = object && planPool(object, before, sources);
+      if (object && !planned) return;
+      const plan = planned && { ...planned, generation: object?.metadata.generation };
       if (plan) plans.set(key, plan);
       else plans.delete(key);
       for (const node of nodesAffected(before, plan)) nodes.add(node);
-      const { conflicts, isolated, reordered, recheckMs } = probing.review(key, object, plan);
+      // A clash between two pools shows on both, and must leave both when one of them changes.
+      if (before?.generation !== plan?.generation) replanAll();
+      const { conflicts, isolated, reordered, recheckMs } = probing.review(key, object, plans);
       if (!object || !plan) return;
       if (reordered) for (const node of plan.speakers) nodes.add(node);
       const speakers = plan.speakers.length > 0 ? plan.speakers : undefined;

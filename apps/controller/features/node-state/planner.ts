@@ -24,6 +24,8 @@ export interface Plan {
   speakers: string[];
   served: Verdict;
   recheckMs?: number;
+  /** Of the IPPool that it was made from. */
+  generation?: number;
 }
 
 export interface Sources {

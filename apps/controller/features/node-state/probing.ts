@@ -1,4 +1,4 @@
-import { type Findings, type IPPool, NodeState, type ProbeOrder } from "#api/kinds";
+import { type Findings, IPPool, NodeState, type ProbeOrder } from "#api/kinds";
 import { formatAddress } from "#ipam/address";
 import { Book } from "#ipam/book";
 import { supply } from "#ipam/supply";
@@ -12,6 +12,7 @@ import type { Liveness } from "./liveness.js";
 import { poolConflicts, poolIsolatedNodes } from "./metrics.js";
 import type { Plan } from "./planner.js";
 import { portOn } from "./ports.js";
+import { segmentClashes, type Tenant } from "./shared-segment.js";
 
 /** A stopped agent's findings stand this long, so that its restart changes no condition and frees no address. */
 const RESTART_MS = 15_000;
@@ -54,7 +55,8 @@ export class Probing {
     return orders.length > 0 ? orders.sort((a, b) => (a.pool < b.pool ? -1 : 1)) : undefined;
   }
 
-  review(key: string, object: IPPool | undefined, plan: Plan | undefined): Review {
+  review(key: string, object: IPPool | undefined, plans: Map<string, Plan>): Review {
+    const plan = plans.get(key);
     const found = object && this.ledger.find(object);
     if (!found || !plan?.settings) {
       if (found) this.ledger.setSquatters(found.pool.network, key, new Map());
@@ -82,13 +84,30 @@ export class Probing {
     const isolated = [...reports].filter(([node, { isolated }]) => isolated && partnered && this.hasPort(node, plan));
     const ending = Math.min(...[...reports.keys()].map((node) => this.believedUntil.get(node) ?? Infinity));
     const review = {
-      conflicts: conflictsOf([...reports.values()], { pool, book, serverIP: plan.settings.serverIP, now }),
+      conflicts: {
+        ...conflictsOf([...reports.values()], { pool, book, serverIP: plan.settings.serverIP, now }),
+        SegmentShared: segmentClashes({ pool, book }, this.neighboursOf(plan, plans)).sort(),
+      },
       isolated: isolated.map(([node]) => node),
       reordered: !sameJson(order, before),
       recheckMs: ending === Infinity ? undefined : ending - now,
     };
     this.reviews.set(key, review);
     return review;
+  }
+
+  /** The pools of other networks that some node serves on the same segment. */
+  private neighboursOf({ settings: own, speakers }: Plan, plans: Map<string, Plan>): Tenant[] {
+    return [...plans].flatMap(([key, { settings, nodes }]) => {
+      const isNear =
+        settings &&
+        settings.network !== own?.network &&
+        sameSegment(settings, own) &&
+        speakers.some((node) => nodes.has(node));
+      const object = isNear && this.context.cache(IPPool).get(key);
+      const found = object && this.ledger.find(object);
+      return found ? [{ pool: found.pool, book: found.keeper.replica.book }] : [];
+    });
   }
 
   private reportsOn(plan: Plan, now: number): Map<string, Findings> {
