@@ -80,5 +80,5 @@ test.each(["SIGINT", "SIGKILL"])("%s leaves nothing behind", async (signal) => {
 test("a missing system tool is named", async () => {
   const demo = demoWith(SYSTEM_TOOLS.filter((tool) => tool !== "nsenter"));
   expect((await demo.exited).code).toBe(1);
-  expect(demo.output).toBe("berth: please install nsenter (from util-linux)\n");
+  expect(demo.output).toBe("error: please install nsenter (from util-linux)\n");
 });

@@ -30,13 +30,20 @@ test("udhcpc, dhclient and dhcpcd each bind, renew by unicast and rebind, with t
     const guest = await cluster.addGuest({ node: nodes[i % 2], mac: mac(10 + i) });
     const tap = Wire.open(guest.parent, guest.port);
     await offered(wire, guest.mac, { address });
+    const heard = Wire.open(guest);
     const client = startClient(guest, name, { config: name === "dhclient" ? HURRIED_DHCLIENT : "" });
     const lease = { address, serverIP: "10.20.0.2" };
 
     expect(await client.bound()).toMatchObject({ ...lease, event: "BOUND" });
     expect(await client.renew()).toMatchObject({ ...lease, event: "RENEW" });
-    await expect.poll(() => renewalsSeen(tap)).toContain("unicast");
-    expect(renewalsSeen(tap)).not.toContain("broadcast");
+    await expect.poll(() => renewalsSeen(tap)[0]).toBe("unicast");
+    // Judged on the wire, since udhcpc can miss an answer that beats it to closing the socket it sent from.
+    const unanswered = () => {
+      const acks = heard.replies.filter(({ type, mac }) => type === "ACK" && mac === guest.mac).length;
+      const broadcasts = 1 + renewalsSeen(tap).filter((to) => to === "broadcast").length;
+      return broadcasts * agents.length + renewalsSeen(tap).filter((to) => to === "unicast").length - acks;
+    };
+    await expect.poll(unanswered).toBeLessThanOrEqual(0);
     expect(await client.rebind()).toMatchObject({ ...lease, event: name === "dhcpcd" ? "REBIND" : "RENEW" });
     await expect.poll(() => renewalsSeen(tap)).toContain("broadcast");
   };
