@@ -45,6 +45,7 @@ spec:
           args:
             - --http-address=:9470
             - --no-agent
+            - --controllers=*
           env: []
           ports:
             - name: http

@@ -27,6 +27,8 @@ const MAX_RETRY_MS = 5000;
 /** A cache of one kind that follows the API server, and recovers from any break on its own. */
 export class Informer<T extends KubeObject> {
   health: InformerHealth = { state: "starting" };
+  /** In the version that the server has, which is the one to write with. */
+  kind: Kind<T>;
   /** Resolves once the cache has been filled for the first time. */
   readonly synced: Promise<void>;
   hasSynced = false;
@@ -37,9 +39,10 @@ export class Informer<T extends KubeObject> {
 
   constructor(
     private readonly client: Client,
-    readonly kind: Kind<T>,
+    private readonly newest: Kind<T>,
     private readonly options: InformerOptions,
   ) {
+    this.kind = newest;
     this.synced = new Promise((resolve) => {
       this.markSynced = resolve;
     });
@@ -70,7 +73,7 @@ export class Informer<T extends KubeObject> {
     while (!signal.aborted) {
       const began = Date.now();
       try {
-        this.resourceVersion ??= await this.list(signal);
+        this.resourceVersion ??= await this.listAnyVersion(signal);
         await this.watch(this.resourceVersion, signal);
       } catch (error) {
         if (signal.aborted) return;
@@ -81,6 +84,19 @@ export class Informer<T extends KubeObject> {
       failures = Date.now() - began < 1000 ? failures + 1 : 0;
       if (failures > 0) await pause(backoffMs(failures, 100, MAX_RETRY_MS), signal);
     }
+  }
+
+  private async listAnyVersion(signal: AbortSignal): Promise<string> {
+    const { apiVersion: newest, olderVersions = [] } = this.newest;
+    for (const apiVersion of [newest, ...olderVersions]) {
+      this.kind = { ...this.newest, apiVersion };
+      try {
+        return await this.list(signal);
+      } catch (error) {
+        if (!isNotFound(error)) throw error;
+      }
+    }
+    throw new ApiError(404, `${this.kind.plural} are not served`);
   }
 
   private async list(signal: AbortSignal): Promise<string> {

@@ -38,6 +38,8 @@ export interface Kind<T extends KubeObject = KubeObject> {
   kind: string;
   plural: string;
   namespaced: boolean;
+  /** What an informer tries if `apiVersion` is not served. */
+  olderVersions?: string[];
   /** How many to list at a time, for a kind whose objects are large. */
   pageSize?: number;
   /** Cuts an object down to the fields berth reads, before a cache keeps it. */

@@ -44,7 +44,7 @@ export interface Context {
   /** Aborts when this process stops leading. */
   signal: AbortSignal;
   /** The filled cache of a declared watch. */
-  cache<T extends KubeObject>(watch: Watch<T>): Pick<Informer<T>, "get" | "values" | "size" | "health">;
+  cache<T extends KubeObject>(watch: Watch<T>): Pick<Informer<T>, "get" | "values" | "size" | "health" | "kind">;
   /** Calls `listener` for each object there is, then for every change. */
   on<T extends KubeObject>(watch: Watch<T>, listener: Listener<T>): void;
   /** A queue with the feature's worker count. Give a name to any after the first. */
@@ -60,6 +60,8 @@ export interface Feature<F extends Flags = Flags> extends Needs {
   aliases?: string[];
   description: string;
   offByDefault?: boolean;
+  /** It needs permissions that DHCP alone does not justify, so the chart and the manifests leave it off until asked. */
+  privileged?: boolean;
   workers: number;
   flags?: F;
   services?: Service[];

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { AGENT, CONTROLLER } from "#deploy/pods";
 import type { Client } from "#kube/client";
@@ -9,6 +9,8 @@ import { applyObjects, parseManifests } from "./objects.js";
 /** Where berth's service accounts and Leases are. */
 export const BERTH_NAMESPACE = "berth-system";
 
+/** With the optional features' roles, since a controller run by hand has them all on. */
+const ACCESS_FILES = /^(agent-policy|rbac|optional\/.*)\.yaml$/;
 const RBAC = "rbac.authorization.k8s.io";
 
 export interface Identity {
@@ -59,8 +61,10 @@ export class Identities {
   }
 
   #install(): Promise<void> {
-    const read = (file: string) => parseManifests(readFileSync(join(this.deployFolder, "manifests", file), "utf8"));
-    return (this.#installed ??= applyObjects(this.admin, ["agent-policy.yaml", "rbac.yaml"].flatMap(read)));
+    const folder = join(this.deployFolder, "manifests");
+    const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((file) => ACCESS_FILES.test(file));
+    const objects = () => files.sort().flatMap((file) => parseManifests(readFileSync(join(folder, file), "utf8")));
+    return (this.#installed ??= applyObjects(this.admin, objects()));
   }
 
   async #issue(name: string, boundObjectRef?: object): Promise<Identity> {

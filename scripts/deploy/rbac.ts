@@ -1,7 +1,7 @@
 import { IPPool, VirtualMachineNetworkConfig } from "#api/kinds";
 import { AGENT, CONTROLLER } from "#deploy/pods";
 import { groupOf } from "#kube/object";
-import { type Needs, needsOf, type Permission } from "#runtime/feature";
+import { type Feature, type Needs, needsOf, type Permission } from "#runtime/feature";
 import { managerNeeds } from "#runtime/manager";
 import { agentNeeds } from "../../apps/agent/needs.js";
 import { features } from "../../apps/controller/features/index.js";
@@ -27,18 +27,26 @@ function rulesOf({ watches, permissions }: Needs, local: boolean) {
   return [...rules.values()];
 }
 
-function account(name: string, namespace: string, rules: (local: boolean) => unknown[]) {
-  const subjects = [{ kind: "ServiceAccount", name, namespace }];
+function roles(name: string, account: string, namespace: string, rules: (local: boolean) => unknown[]) {
+  const subjects = [{ kind: "ServiceAccount", name: account, namespace }];
   const bound = (kind: "Role" | "ClusterRole", metadata: object) => [
     { apiVersion, kind, metadata, rules: rules(kind === "Role") },
     { apiVersion, kind: `${kind}Binding`, metadata, roleRef: { apiGroup: GROUP, kind, name }, subjects },
   ];
   return [
-    { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace } },
-    ...bound("ClusterRole", { name }),
-    ...bound("Role", { name, namespace }),
+    ...(rules(false).length > 0 ? bound("ClusterRole", { name }) : []),
+    ...(rules(true).length > 0 ? bound("Role", { name, namespace }) : []),
   ];
 }
+
+const account = (name: string, namespace: string, rules: (local: boolean) => unknown[]) => [
+  { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace } },
+  ...roles(name, name, namespace, rules),
+];
+
+/** What one more feature adds to the controller's account. */
+export const featureRbac = (feature: Feature, namespace: string): unknown[] =>
+  roles(`${CONTROLLER}-${feature.name}`, CONTROLLER, namespace, (local) => rulesOf(needsOf(feature), local));
 
 /** Adds to one of Kubernetes's default roles. */
 const aggregated = (role: "view" | "edit", permissions: Permission[]) => ({

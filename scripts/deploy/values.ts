@@ -24,7 +24,10 @@ export const chartValues = z.strictObject({
   ...pullSettings,
   controllers: group(
     Object.fromEntries(
-      features.map(({ name, description, offByDefault }) => [name, toggle(!offByDefault, `${description}.`)]),
+      features.map(({ name, description, offByDefault, privileged }) => [
+        name,
+        toggle(!offByDefault && !privileged, `${description}.`),
+      ]),
     ),
     "Which controllers run. One that is off gets no permissions.",
   ),
