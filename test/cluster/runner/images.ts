@@ -8,6 +8,8 @@ import { addBusybox, addNode } from "./rootfs.js";
 
 const BASE_IMAGE = "localhost/node:24";
 const PATH = "/usr/local/bin:/usr/bin:/bin";
+// It writes caches to these folders, whatever its flags say.
+const PRIVATE_BUILDAH = 'mount -t tmpfs tmpfs /var/lib && mount -t tmpfs tmpfs /var/cache && exec buildah "$@"';
 
 /** Builds berth's images from their Dockerfiles, and a busybox, with no image registry. Gives their archives. */
 export async function buildImages(folder: string): Promise<string[]> {
@@ -15,7 +17,11 @@ export async function buildImages(folder: string): Promise<string[]> {
   const buildah = (...args: string[]) =>
     run(
       [
-        ..."setpriv --pdeathsig KILL unshare --pid --fork --kill-child --mount-proc buildah".split(" "),
+        ..."setpriv --pdeathsig KILL unshare --pid --fork --kill-child --mount-proc".split(" "),
+        "sh",
+        "-c",
+        PRIVATE_BUILDAH,
+        "buildah",
         `--root=${folder}/storage`,
         `--runroot=${folder}/run`,
         "--storage-driver=overlay",
@@ -23,7 +29,8 @@ export async function buildImages(folder: string): Promise<string[]> {
       ],
       { name: `buildah ${args[0]}`, env: { BUILDAH_ISOLATION: "chroot", TMPDIR: folder } },
     );
-  const build = (name: string, ...args: string[]) => buildah("bud", "--pull-never", `--tag=${name}`, ...args);
+  const build = (name: string, ...args: string[]) =>
+    buildah("bud", "--pull-never", `--cni-config-dir=${folder}/cni`, `--tag=${name}`, ...args);
   const archive = async (name: string) => {
     const file = join(folder, `${name.replace(/\W/g, "-")}.tar`);
     await buildah("push", name, `docker-archive:${file}:${name}`);
