@@ -1,5 +1,5 @@
 // First, since loading the rest already grows the heap.
-import "./small-heap.js";
+import "#runtime/small-heap";
 import { flagsOrExit, runDaemon } from "#runtime/daemon";
 import { runAgent } from "./agent.js";
 import { EXIT_CODES } from "./dry-run/report.js";

@@ -1,10 +1,13 @@
 import { readdirSync, readFileSync, renameSync } from "node:fs";
 import { mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { dirname, join } from "node:path";
 import type { Logger } from "pino";
 import { messageOf } from "#kube/errors";
 
 const VERSION = 1;
+/** A machine whose entry has just come is answered first, and a burst of changes to one block is one write. */
+const GATHER_MS = 25;
 const RETRY_MS = 10_000;
 
 /** Gives a file's data at the time of writing. Undefined removes the file. */
@@ -83,6 +86,7 @@ export class StateFolder {
   }
 
   private async drain(): Promise<void> {
+    await sleep(GATHER_MS);
     for (const [name, content] of this.pending) {
       this.pending.delete(name);
       await this.write(join(this.root, name), content).catch((error) => this.writeFailed(name, content, error));

@@ -1,3 +1,5 @@
+// First, since loading the rest already grows the heap.
+import "#runtime/small-heap";
 import { flagsOrExit, runDaemon } from "#runtime/daemon";
 import { runFeatures } from "#runtime/manager";
 import { commandLine } from "./command-line.js";

@@ -13,6 +13,13 @@ export interface ConnectionOptions {
 
 const CONNECT_TIMEOUT_MS = 5000;
 const MAX_SOCKETS = 64;
+/** Reading the credentials takes a few files each time. */
+const REUSE_MS = 1000;
+
+interface Access {
+  dispatcher: Dispatcher;
+  headers: Record<string, string>;
+}
 
 export class NoKubeconfigError extends Error {}
 
@@ -43,6 +50,7 @@ export class Connection {
   readonly server: URL;
   /** The pod's namespace, else the context's, else `default`. */
   readonly namespace: string;
+  private recent?: { access: Access; until: number };
   private pool?: { dispatcher: Dispatcher; identity: string };
 
   constructor(private readonly config: KubeConfig) {
@@ -71,7 +79,14 @@ export class Connection {
   }
 
   /** Called for each request, since tokens and client certificates rotate. */
-  async authorize(): Promise<{ dispatcher: Dispatcher; headers: Record<string, string> }> {
+  async authorize(): Promise<Access> {
+    if (this.recent && performance.now() < this.recent.until) return this.recent.access;
+    const access = await this.readCredentials();
+    this.recent = { access, until: performance.now() + REUSE_MS };
+    return access;
+  }
+
+  private async readCredentials(): Promise<Access> {
     const headers: Record<string, string> = {};
     const options: RequestOptions = { headers };
     await this.config.applyToHTTPSOptions(options);
@@ -95,6 +110,7 @@ export class Connection {
 
   /** After a 401: client-node would go on using a token file's old content for a minute. */
   forgetToken(): void {
+    this.recent = undefined;
     for (const authenticator of this.config["authenticators"] as object[]) {
       if ("lastRead" in authenticator) authenticator.lastRead = null;
     }

@@ -48,16 +48,18 @@ export class Ledger {
     for (const network of this.keepers.keys()) this.touch(network).reviewAll();
   }
 
-  /** All that one object asks for. Each owner must begin with `Kind/namespace/name/`. */
-  declare(kind: Kind, metadata: Metadata, demands: Demand[]): void {
+  /** All that one object asks for. Each owner must begin with `Kind/namespace/name/`. True if an outcome will follow. */
+  declare(kind: Kind, metadata: Metadata, demands: Demand[]): boolean {
     const holder = holderKey(kind, metadata);
-    const kept = new Set(demands.map(({ network, owner }) => `${network} ${owner}`));
-    for (const { network, owner } of this.holders.get(holder)?.demands ?? []) {
-      if (!kept.has(`${network} ${owner}`)) this.touch(network).withdraw(owner, "deleted");
+    const before = this.holders.get(holder)?.demands;
+    const kept = before && new Set(demands.map(({ network, owner }) => `${network} ${owner}`));
+    for (const { network, owner } of before ?? []) {
+      if (!kept?.has(`${network} ${owner}`)) this.touch(network).withdraw(owner, "deleted");
     }
     this.holders.set(holder, { version: metadata.resourceVersion, demands });
-    for (const demand of demands)
-      if (this.keeperOf(demand.network).declare(demand)) this.surroundings.schedule(demand.network);
+    const changed = demands.filter((demand) => this.keeperOf(demand.network).declare(demand));
+    for (const { network } of changed) this.surroundings.schedule(network);
+    return changed.length > 0;
   }
 
   /** Says what the deletion of this version of an object, which is about to come, will mean. */

@@ -37,12 +37,8 @@ export const vmnetcfg = defineFeature({
     ledger.track(Claim, (key) => queue.add(key));
     context.on(Claim, (key, claim) => {
       if (!claim) return ledger.retract(Claim, parseKey(key));
-      ledger.declare(
-        Claim,
-        claim.metadata,
-        claimedNics(claim).flatMap(({ demand }) => demand ?? []),
-      );
-      queue.add(key);
+      const demands = claimedNics(claim).flatMap(({ demand }) => demand ?? []);
+      if (!ledger.declare(Claim, claim.metadata, demands)) queue.add(key);
     });
     context.dump(() => [...context.cache(Claim).values()]);
   },
