@@ -54,7 +54,7 @@ export function haltOf(pool: Pool, book: Book): Problem | undefined {
     const which = `${formatAddress(missing)}/24${more.length > 0 ? ` and ${more.length} more` : ""}`;
     return {
       reason: "BlockMissing",
-      message: `The ledger lacks the IPBlock for ${which}, so no new address is safe to give. Finish the restore, or run \`berth repair ${pool.key}\`.`,
+      message: `The ledger lacks the IPBlock for ${which}, so machines with an address there go unanswered and no new address is safe to give. Finish the restore, or run \`berth repair ${pool.key}\`.`,
     };
   }
   if (pool.spec.paused)

@@ -50,7 +50,7 @@ function describeFaults(members: Member[]): string {
   for (const { node, alive, port } of members) {
     const fault = alive
       ? port && !port.ready && (port.message ?? port.reason)
-      : "no agent is running, or it cannot reach the API server; check its pod";
+      : "no agent is running, or it cannot reach the API server; check its pod, or its log and --node-name if run by hand";
     if (!fault) continue;
     const nodes = nodesByFault.get(fault) ?? [];
     nodesByFault.set(fault, nodes);
