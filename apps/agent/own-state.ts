@@ -26,6 +26,7 @@ export class OwnState {
   private status: Status = {};
   private failing = false;
   private reachable = true;
+  private missing = false;
 
   constructor(
     private readonly daemon: Daemon,
@@ -76,7 +77,17 @@ export class OwnState {
     return this.informer.run(this.signal);
   }
 
+  private noteAbsence(): void {
+    const missing = this.informer.hasSynced && !this.informer.get(this.node);
+    if (missing && !this.missing) {
+      const causes = "the controller is not running, or --node-name is not this Node's name";
+      this.daemon.log.info({ node: this.node }, `there is no NodeState of this name, so nothing is served: ${causes}`);
+    }
+    this.missing = missing;
+  }
+
   private changed(): void {
+    this.noteAbsence();
     for (const listener of this.listeners) listener();
     this.writes.add(this.node);
   }

@@ -1,7 +1,7 @@
 import { BROADCAST_MAC, readMac, writeMac } from "#dhcp/mac";
 import type { Address } from "#ipam/address";
 import { ARP_SENDER_MAC, arpSender, arpTarget, isArpRequest, writeArpAnnouncement, writeArpReply } from "#link/arp";
-import { isPortMac } from "#link/mac";
+import { isAgentMac, isPortMac } from "#link/mac";
 import type { AddressChecks } from "./address-checks.js";
 import type { Drop } from "./counters.js";
 import type { Pool } from "./pools.js";
@@ -32,15 +32,18 @@ export class ArpResponder {
   }
 
   handle(frame: Buffer, at: number, length: number): Drop | undefined {
-    if (isPortMac(frame, at + ARP_SENDER_MAC)) {
+    if (isAgentMac(frame, at + ARP_SENDER_MAC)) {
       if (!isArpRequest(frame, at)) this.room.release(readMac(frame, at + ARP_TARGET_MAC), "SiblingAnswered");
       else this.station.lookout?.hearSiblingArp(frame, at);
       return "ArpNotForUs";
     }
     const asker = readMac(frame, at + ARP_SENDER_MAC);
     const target = arpTarget(frame, at);
-    this.checks.hear(arpSender(frame, at), asker);
-    this.station.lookout?.hearArp(frame, at, arpSender(frame, at), asker);
+    // A dry run is answered as a guest is, but is no machine to take note of.
+    if (!isPortMac(frame, at + ARP_SENDER_MAC)) {
+      this.checks.hear(arpSender(frame, at), asker);
+      this.station.lookout?.hearArp(frame, at, arpSender(frame, at), asker);
+    }
     const pool = this.station.pools.servedFrom(target);
     if (!pool || !isArpRequest(frame, at) || arpSender(frame, at) === target) return "ArpNotForUs";
     const destination = destinationOf(frame, at, this.station.mac);

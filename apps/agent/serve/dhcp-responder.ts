@@ -58,7 +58,11 @@ export class DhcpResponder {
 
     const binding = table.find(request.chaddr, pools);
     const pool = binding && pools.poolOf(binding);
-    if (!binding || !pool) return isPortMac(frame, at + SOURCE_MAC) ? "SiblingProbe" : "UnknownMac";
+    if (!binding || !pool) {
+      if (isPortMac(frame, at + SOURCE_MAC)) return "SiblingProbe";
+      this.shared.onUnknownMac?.(request.chaddr);
+      return "UnknownMac";
+    }
     if (pool.rivals.length > 0 && isTakenByRival(binding, pool, table.blocks)) return "SegmentShared";
     const verdict = decide(request, binding, pool.subnet);
     if (verdict === "Declined") {

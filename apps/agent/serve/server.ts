@@ -58,6 +58,9 @@ export class Server {
         const fields = { mac: formatMac(mac), address: formatAddress(address), pool: pool.name, suppressed };
         log.warn(fields, "a client declined its address; another machine may be using it");
       }),
+      onUnknownMac: log.isLevelEnabled("debug")
+        ? throttle((suppressed, mac) => log.debug({ mac: formatMac(mac), suppressed }, "a request from an unknown MAC"))
+        : undefined,
       onError: throttle((suppressed, err) => log.error({ err, suppressed }, "error while serving")),
     };
     this.ports = new Ports(this.shared, node, log, () => this.refresh());

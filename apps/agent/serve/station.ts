@@ -20,6 +20,8 @@ export interface Shared {
   /** Stands in for every segment's interface. */
   nic?: string;
   onDecline(binding: Binding, pool: Pool): void;
+  /** Absent unless the log is at debug level. */
+  onUnknownMac?(mac: Mac): void;
   onError(error: unknown): void;
 }
 

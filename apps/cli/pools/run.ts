@@ -1,5 +1,6 @@
 import { IPPool } from "#api/kinds";
 import { networkOf } from "#ipam/pool";
+import { parseCIDR } from "#ipam/ranges";
 import { findCondition } from "#kube/conditions";
 import { keyOf } from "#kube/object";
 import type { Invocation } from "../commands.js";
@@ -27,7 +28,7 @@ export async function run({ client, scope, flags }: Invocation): Promise<void> {
     namespace: pool.metadata.namespace,
     name: pool.metadata.name,
     network: networkOf(pool),
-    cidr: pool.spec.ipv4Config.cidr,
+    cidr: parseCIDR(pool.spec.ipv4Config.cidr).cidr,
     ...pool.status?.ipv4,
     speakers: pool.status?.speakers ?? [],
     faults: faultsOf(pool),
@@ -75,6 +76,7 @@ const painted = (faults: Fault[]): Piece =>
 
 /** Empty and full are shown only when they are exactly so. */
 function bar(taken: number, free: number): Piece[] {
+  if (taken + free === 0) return ["-"];
   const share = free === 0 ? 1 : taken / (taken + free);
   const outOf = (whole: number) =>
     share === 0 || share === 1 ? share * whole : Math.min(whole - 1, Math.max(1, Math.round(share * whole)));

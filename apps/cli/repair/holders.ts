@@ -15,8 +15,11 @@ export async function readDemands(client: Client): Promise<Demand[]> {
 async function readClaims(client: Client): Promise<Demand[]> {
   return (await listAll(client, Claim)).flatMap((claim) =>
     claimedNics(claim).flatMap(({ demand }, index) => {
-      const lostItsMac = claim.status?.networkConfigs?.[index]?.reason === "MacInUse";
-      return demand ? { ...demand, mac: lostItsMac ? undefined : demand.mac } : [];
+      const reason = claim.status?.networkConfigs?.[index]?.reason;
+      // Refused in favour of another holder, it has no address to lose.
+      const wasRefused = demand?.bound === undefined && (reason === "MacInUse" || reason === "AddressTaken");
+      if (!demand || wasRefused) return [];
+      return { ...demand, mac: reason === "MacInUse" ? undefined : demand.mac };
     }),
   );
 }

@@ -1,5 +1,5 @@
 import { VirtualMachineNetworkConfig as Claim, IPPool } from "#api/kinds";
-import { messageOf } from "#kube/errors";
+import { hasCode, messageOf } from "#kube/errors";
 import { keyOf } from "#kube/object";
 import { connect } from "../../cluster.js";
 import { Failure } from "../../failure.js";
@@ -10,6 +10,7 @@ import { ClaimWriter, forEach, Refusal } from "../writer.js";
 import { isStatic, toClaims } from "./claims.js";
 import { parseCsv } from "./csv.js";
 import { parseDnsmasq } from "./dnsmasq.js";
+import { doubtsAbout } from "./doubts.js";
 import { checkHost, Findings, type Parser } from "./host.js";
 import { parseKea } from "./kea.js";
 import { type Destination, destinationOf, parseDestination } from "./networks.js";
@@ -61,18 +62,30 @@ async function pooledNetworks(flags: FileFlags): Promise<Destination[]> {
 async function apply(claims: Claim[], flags: FileFlags): Promise<void> {
   const { client, namespace } = await connect(flags);
   const listed = new Map((await client.list(Claim, { namespace })).map((claim) => [claim.metadata.name, claim]));
+  const [everyClaim, pools] = await Promise.all([
+    client.list(Claim).catch(unlessForbidden),
+    client.list(IPPool).catch(unlessForbidden),
+  ]);
+  const placed = claims.map(({ metadata, spec }) => ({ metadata: { ...metadata, namespace }, spec }));
+  for (const doubt of doubtsAbout(placed, everyClaim ?? [...listed.values()], pools))
+    note(paint("yellow", "warning: "), doubt);
   const writer = new ClaimWriter(client, (ref, message) =>
     note(paint("red", "error: "), `claim ${keyOf(ref)}: ${message}`),
   );
-  for (const group of [claims.filter(isStatic), claims.filter((claim) => !isStatic(claim))]) {
-    await forEach("Writing claims", group, async ({ metadata, spec }) => {
-      const claim = { metadata: { ...metadata, namespace }, spec };
-      await writer.write(claim.metadata, listed.get(metadata.name), (existing) => over(existing, claim));
+  for (const group of [placed.filter(isStatic), placed.filter((claim) => !isStatic(claim))]) {
+    await forEach("Writing claims", group, async (claim) => {
+      await writer.write(claim.metadata, listed.get(claim.metadata.name), (existing) => over(existing, claim));
     });
   }
   if (flags.output) await printData(flags.output, { claims: writer.counts });
   else print(`Claims in ${namespace}: ${writer.summary}.`);
   if (writer.counts.failed > 0) process.exitCode = 1;
+}
+
+/** A tenant may import without the right to look beyond its namespace. */
+function unlessForbidden(error: unknown): undefined {
+  if (!hasCode(error, 403)) throw error;
+  return undefined;
 }
 
 /** Only an earlier import of the same machine is updated. */
