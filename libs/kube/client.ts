@@ -37,7 +37,11 @@ export interface ClientOptions {
   /** Runs before every write, and throws to stop it. */
   beforeWrite?(): void;
   onResponse?(method: string, code: number): void;
+  onUnanswered?(error: unknown): void;
 }
+
+/** What a client needs of a connection. */
+export type Endpoint = Pick<Connection, "server" | "namespace" | "authorize" | "forgetToken" | "close">;
 
 interface Call extends CallOptions {
   query?: Record<string, string | number | boolean | undefined>;
@@ -71,13 +75,13 @@ async function failure({ statusCode, headers, body }: Dispatcher.ResponseData): 
 /** Typed requests to one API server. A write that carries a resourceVersion is a compare-and-swap. */
 export class Client {
   constructor(
-    readonly connection: Connection,
+    readonly connection: Endpoint,
     private readonly options: ClientOptions,
   ) {}
 
-  /** The same connection under other options. */
-  with(options: Partial<ClientOptions>): Client {
-    return new Client(this.connection, { ...this.options, ...options });
+  /** A client like this one, under other options or for another server. */
+  with(options: Partial<ClientOptions>, connection = this.connection): Client {
+    return new Client(connection, { ...this.options, ...options });
   }
 
   /** A live read. Undefined if there is no such object. */
@@ -199,7 +203,9 @@ export class Client {
         signal,
       });
       const response = await sent.catch((error) => {
-        throw signal?.aborted ? error : unanswered(this.connection.server, error);
+        if (signal?.aborted) throw error;
+        this.options.onUnanswered?.(error);
+        throw unanswered(this.connection.server, error);
       });
       const code = response.statusCode;
       this.options.onResponse?.(method, code);

@@ -26,6 +26,14 @@ export const Namespace: Kind = {
   trim: ({ metadata: { name, resourceVersion, labels } }) => ({ metadata: { name, resourceVersion, labels } }),
 };
 
+export interface Secret extends KubeObject {
+  type?: string;
+  /** Values are in base64. */
+  data?: Record<string, string>;
+}
+
+export const Secret: Kind<Secret> = { apiVersion: "v1", kind: "Secret", plural: "secrets", namespaced: true };
+
 export interface Lease extends KubeObject {
   spec?: {
     holderIdentity?: string;

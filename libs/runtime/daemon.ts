@@ -71,7 +71,7 @@ export function flagsOrExit<F extends Flags>(program: CommandLine<F>, exitCode =
   process.exit(exitCode);
 }
 
-export function namespaceOf(options: DaemonOptions, connection: Connection): string {
+export function namespaceOf(options: DaemonOptions, connection: Pick<Connection, "namespace">): string {
   return (
     options.namespace ??
     (existsSync(POD_NAMESPACE_FILE) ? readFileSync(POD_NAMESPACE_FILE, "utf8").trim() : connection.namespace)

@@ -1,0 +1,60 @@
+import { Cluster } from "#capi/kinds";
+import type { Connection } from "#kube/connection";
+import { messageOf } from "#kube/errors";
+import { Secret } from "#kube/kinds";
+import { keyOf, type Ref } from "#kube/object";
+import type { Context, Service } from "#runtime/feature";
+import { connectWithEmbedded } from "./kubeconfig.js";
+import { RemoteCluster, Unreachable } from "./remote-cluster.js";
+
+export interface WorkloadClusters {
+  /** The workload cluster of a Cluster API Cluster. Nothing is read or dialled before its first request. */
+  of(cluster: Ref): RemoteCluster;
+}
+
+export const workloadClusters: Service<WorkloadClusters> = {
+  name: "workload-clusters",
+  watches: [{ ...Cluster, optional: true }],
+  permissions: [{ kind: Secret, verbs: ["get"] }],
+  start(context) {
+    const open = new Map<string, RemoteCluster>();
+    context.on(Cluster, (key, now) => {
+      if (now) return;
+      void open.get(key)?.close();
+      open.delete(key);
+    });
+    context.signal.addEventListener("abort", () => open.forEach((remote) => void remote.close()));
+    return {
+      of(cluster) {
+        const key = keyOf(cluster);
+        if (!context.cache(Cluster).get(key)) throw new Unreachable(`there is no Cluster ${key}`);
+        const remote =
+          open.get(key) ??
+          new RemoteCluster({
+            name: `the workload cluster ${key}`,
+            connect: followSecret(context, { namespace: cluster.namespace, name: `${cluster.name}-kubeconfig` }),
+            home: context.client,
+            log: context.log.child({ cluster: key }),
+          });
+        open.set(key, remote);
+        return remote;
+      },
+    };
+  },
+};
+
+function followSecret({ client }: Context, secret: Ref): () => Promise<Connection> {
+  let last: { value: string; connection: Connection } | undefined;
+  return async () => {
+    const found = await client.get(Secret, secret);
+    const value = found?.data?.value;
+    if (!value) throw new Error(`the Secret ${keyOf(secret)} ${found ? 'has no key "value"' : "does not exist"}`);
+    try {
+      if (last?.value !== value)
+        last = { value, connection: connectWithEmbedded(Buffer.from(value, "base64").toString()) };
+      return last.connection;
+    } catch (error) {
+      throw new Error(`the kubeconfig in the Secret ${keyOf(secret)} is refused: ${messageOf(error)}`);
+    }
+  };
+}
