@@ -14,7 +14,7 @@ const endToEnd = isolationProblem()
 export default defineConfig({
   test: {
     // End-to-end tests mostly wait, but each file has an API server of its own.
-    maxWorkers: Math.min(Math.max(availableParallelism(), 2), 6),
+    maxWorkers: Math.min(availableParallelism() + 1, 6),
     projects: [
       {
         test: {

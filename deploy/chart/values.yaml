@@ -15,6 +15,8 @@ controllers:
   kubevirt: true
   # Sets each Node's empty spec.providerID to what its agent reports.
   provider-id: true
+  # Gives Cluster API's IPAddressClaims their IPAddresses.
+  ipaddressclaim: true
   # Keeps the agents' DaemonSet, when --image is given.
   agent: true
 # The controller's Deployment.

@@ -4,6 +4,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: ippools.berth.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
 spec:
   group: berth.dev
   scope: Namespaced
@@ -62,6 +64,7 @@ spec:
               type: object
               properties:
                 networkName:
+                  description: The network that claims name, as namespace/name. A bare name is in the pool's namespace. Required unless dhcp is false.
                   type: string
                   maxLength: 253
                   x-kubernetes-validations:
@@ -69,7 +72,6 @@ spec:
                       message: networkName must be namespace/name or name, in lower case, such as default/lab
                     - rule: self == oldSelf
                       message: "networkName is immutable: make a new pool for another network"
-                  description: The network that claims name, as namespace/name. A bare name is in the pool's namespace.
                 interface:
                   description: "The bridge or interface on each node that carries the network. Default: that of the NetworkAttachmentDefinition that networkName names."
                   type: string
@@ -184,14 +186,14 @@ spec:
                       maxLength: 45
                       x-kubernetes-validations:
                         - rule: (isIP(self) && ip(self).family() == 4)
-                          message: serverIP must be an IPv4 address without leading zeros, such as 10.20.0.1
+                          message: serverIP must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                     router:
                       description: The default gateway (option 3).
                       type: string
                       maxLength: 45
                       x-kubernetes-validations:
                         - rule: (isIP(self) && ip(self).family() == 4)
-                          message: router must be an IPv4 address without leading zeros, such as 10.20.0.1
+                          message: router must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                     pool:
                       description: "Which addresses are handed out. Default: the whole CIDR."
                       type: object
@@ -202,14 +204,14 @@ spec:
                           maxLength: 45
                           x-kubernetes-validations:
                             - rule: (isIP(self) && ip(self).family() == 4)
-                              message: pool.start must be an IPv4 address without leading zeros, such as 10.20.0.1
+                              message: pool.start must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                         end:
                           description: "Last address to hand out. Default: the last of the CIDR."
                           type: string
                           maxLength: 45
                           x-kubernetes-validations:
                             - rule: (isIP(self) && ip(self).family() == 4)
-                              message: pool.end must be an IPv4 address without leading zeros, such as 10.20.0.1
+                              message: pool.end must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                         ranges:
                           description: Several ranges to hand out. They add to start and end where those are set.
                           maxItems: 256
@@ -222,14 +224,14 @@ spec:
                                 maxLength: 45
                                 x-kubernetes-validations:
                                   - rule: (isIP(self) && ip(self).family() == 4)
-                                    message: pool.ranges[].start must be an IPv4 address without leading zeros, such as 10.20.0.1
+                                    message: pool.ranges[].start must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                                 description: First address of the range.
                               end:
                                 type: string
                                 maxLength: 45
                                 x-kubernetes-validations:
                                   - rule: (isIP(self) && ip(self).family() == 4)
-                                    message: pool.ranges[].end must be an IPv4 address without leading zeros, such as 10.20.0.1
+                                    message: pool.ranges[].end must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                                 description: Last address of the range.
                             required:
                               - start
@@ -273,7 +275,7 @@ spec:
                         maxLength: 45
                         x-kubernetes-validations:
                           - rule: (isIP(self) && ip(self).family() == 4)
-                            message: dns[] must be an IPv4 address without leading zeros, such as 10.20.0.1
+                            message: dns[] must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                     domainName:
                       description: The DNS domain (option 15).
                       type: string
@@ -330,7 +332,7 @@ spec:
                             maxLength: 45
                             x-kubernetes-validations:
                               - rule: (isIP(self) && ip(self).family() == 4)
-                                message: routes[].via must be an IPv4 address without leading zeros, such as 10.20.0.1
+                                message: routes[].via must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                             description: Next hop, or 0.0.0.0 for a network on the same link.
                         required:
                           - to
@@ -345,7 +347,7 @@ spec:
                           maxLength: 45
                           x-kubernetes-validations:
                             - rule: (isIP(self) && ip(self).family() == 4)
-                              message: boot.nextServer must be an IPv4 address without leading zeros, such as 10.20.0.1
+                              message: boot.nextServer must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                         bios:
                           description: The file for PXE on an x86 BIOS.
                           type: string
@@ -433,7 +435,7 @@ spec:
                             maxLength: 45
                             x-kubernetes-validations:
                               - rule: (isIP(self) && ip(self).family() == 4)
-                                message: reservations[].address must be an IPv4 address without leading zeros, such as 10.20.0.1
+                                message: reservations[].address must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                             description: "The reserved address: anywhere in the CIDR."
                           macAddress:
                             description: The machine that gets it, with or without a claim. Without a MAC the address is only set aside.
@@ -444,6 +446,11 @@ spec:
                                 message: macAddress must be six bytes in hex, such as 52:54:00:12:34:56
                               - rule: "!self.matches('^.[13579bdfBDF]|^[0:.-]+$')"
                                 message: "macAddress must be a unicast address: not all zeros, and with an even first byte"
+                          claimName:
+                            description: "The claim, of either kind, that gets it: a name in the pool's namespace, or namespace/name."
+                            type: string
+                            minLength: 1
+                            maxLength: 317
                           hostname:
                             description: Sent as the host name (option 12).
                             type: string
@@ -461,7 +468,7 @@ spec:
                                 maxLength: 45
                                 x-kubernetes-validations:
                                   - rule: (isIP(self) && ip(self).family() == 4)
-                                    message: boot.nextServer must be an IPv4 address without leading zeros, such as 10.20.0.1
+                                    message: boot.nextServer must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                               bios:
                                 description: The file for PXE on an x86 BIOS.
                                 type: string
@@ -541,13 +548,18 @@ spec:
                       fieldPath: .reservations
                   description: The addresses, and what DHCP tells the machines.
               required:
-                - networkName
                 - ipv4Config
               description: What the pool should be.
               x-kubernetes-validations:
                 - rule: "!has(self.vlan) || self.vlan == 0 || has(self.interface)"
                   message: vlan needs interface, the bridge that carries it
                   fieldPath: .vlan
+                - rule: has(self.networkName) || (has(self.dhcp) && !self.dhcp)
+                  message: networkName is required, unless dhcp is false
+                  fieldPath: .networkName
+                - rule: has(self.networkName) == has(oldSelf.networkName)
+                  message: "networkName is immutable: make a new pool for another network"
+                  fieldPath: .networkName
             status:
               description: What the controller found.
               type: object

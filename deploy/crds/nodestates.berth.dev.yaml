@@ -22,12 +22,9 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
-        - name: Pool
+        - name: Failing
           type: string
-          jsonPath: .spec.pools[0].name
-        - name: Role
-          type: string
-          jsonPath: .spec.pools[0].role
+          jsonPath: .status.segments[?(@.ready==false)].interface
         - name: Problem
           type: string
           jsonPath: .status.segments[?(@.ready==false)].reason

@@ -74,7 +74,7 @@ spec:
                       maxLength: 45
                       x-kubernetes-validations:
                         - rule: (isIP(self) && ip(self).family() == 4)
-                          message: boot.nextServer must be an IPv4 address without leading zeros, such as 10.20.0.1
+                          message: boot.nextServer must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                     bios:
                       description: The file for PXE on an x86 BIOS.
                       type: string
@@ -149,7 +149,7 @@ spec:
                         maxLength: 45
                         x-kubernetes-validations:
                           - rule: (isIP(self) && ip(self).family() == 4)
-                            message: ipAddress must be an IPv4 address without leading zeros, such as 10.20.0.1
+                            message: ipAddress must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix
                       interfaceName:
                         description: Names the NIC, so that its address stays when its MAC changes.
                         type: string

@@ -24,7 +24,11 @@ function define(kind: Kind, schema: z.ZodObject, shortName: string, columns: obj
   return {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
-    metadata: { name: `${kind.plural}.${GROUP}` },
+    // clusterctl moves only objects of the kinds that it finds by this label.
+    metadata: {
+      name: `${kind.plural}.${GROUP}`,
+      labels: kind === IPPool ? { "clusterctl.cluster.x-k8s.io": "" } : undefined,
+    },
     spec: {
       group: GROUP,
       scope: kind.namespaced ? "Namespaced" : "Cluster",
@@ -72,8 +76,8 @@ export function crds(): CustomResourceDefinition[] {
     ]),
     define(IPBlock, ipBlock, "bblock", [column("Network", ".spec.network"), column("CIDR", ".spec.cidr")]),
     define(NodeState, nodeState, "bnode", [
-      column("Pool", ".spec.pools[0].name"),
-      column("Role", ".spec.pools[0].role"),
+      // A column shows only the first match, so both of these are about one segment.
+      column("Failing", ".status.segments[?(@.ready==false)].interface"),
       column("Problem", ".status.segments[?(@.ready==false)].reason"),
       column("Provider-ID", conditionPath(PROVIDER_ID_CONDITION, "reason")),
       wide("Reported-ID", ".status.providerID.value"),

@@ -6,6 +6,8 @@ import { parseKey, type Ref } from "#kube/object";
 export const NETWORK_LABEL = "berth.dev/network";
 /** On an IPPool: the blocks that its addresses are in. */
 export const BLOCKS_ANNOTATION = "berth.dev/blocks";
+/** On an IPPool: the kinds of claim that have had entries in those blocks. */
+export const HOLDERS_ANNOTATION = "berth.dev/holders";
 /** On an IPPool: "true" lets it be deleted while it is in use. */
 export const ALLOW_DELETION_ANNOTATION = "berth.dev/allow-deletion";
 /** On the Lease of an agent, whose holder is its node's name while it runs and empty after a clean stop. */

@@ -2,7 +2,7 @@ import type { Boot, Entry } from "#api/kinds";
 import { sameJson } from "#kube/same";
 import { type Address, blockOf } from "./address.js";
 import { Book, type Line } from "./book.js";
-import { type Demand, isPoolOwned, type Outcome, parseOwner } from "./demand.js";
+import { claimKeyOf, type Demand, isPoolOwned, isReservedFor, type Outcome, parseOwner } from "./demand.js";
 import { type Departure, isHeld, isReusable, macKeptUntil, precedes, released } from "./entry.js";
 import { haltOf, missingBlocks, poolAt } from "./network.js";
 import type { Pool, Problem, Reservation } from "./pool.js";
@@ -70,10 +70,10 @@ export class Allocator {
     const { pools } = this.situation;
     const reservation = this.reservationFor(demand);
     const current = this.currentAddress(demand);
+    if (this.isMetByItsClaim(demand)) return { address: demand.address };
 
     const rival = this.rivalForMac(demand, current);
     if (rival) {
-      if (demand.role === "reservation" && rival.address === demand.address) return { address: rival.address };
       return isHeld(rival.entry) && this.situation.inDoubt(rival.entry.owner)
         ? UNDECIDED
         : this.yieldMac(demand, current, rival);
@@ -110,6 +110,13 @@ export class Allocator {
     return { address, problem: problem ?? (entry.paused ? refuse.paused : undefined) };
   }
 
+  private isMetByItsClaim({ role, owner, address }: Demand): boolean {
+    if (role !== "reservation" || address === undefined) return false;
+    const entry = this.draft.at(address);
+    const reservation = poolAt(this.situation.pools, address)?.reservations.get(address);
+    return Boolean(entry && reservation && entry.owner !== owner && isHeld(entry) && isReservedFor(reservation, entry));
+  }
+
   /** The address that the owner has a right to keep, whatever the pool now says. Its status has the last word. */
   private currentAddress(demand: Demand): Address | undefined {
     const { bound } = demand;
@@ -134,7 +141,9 @@ export class Allocator {
       );
     // A reserved address stays with the reserved MAC, and does not follow a NIC to another.
     const reservedMac = pool.reservations.get(address)?.mac;
-    return role !== "claim" || reservedMac === undefined || reservedMac !== entry.mac || reservedMac === mac;
+    return (
+      role !== "claim" || reservedMac === undefined || reservedMac !== entry.mac || reservedMac === (mac ?? reservedMac)
+    );
   }
 
   /** A status that names a free address is believed: it may be all that is left of a lost block. */
@@ -144,10 +153,12 @@ export class Allocator {
     return this.isFreeFor(demand, address) && this.isUnreservedFor(demand, pool, address);
   }
 
-  private reservationFor({ mac, role }: Demand): Reservation | undefined {
-    if (mac === undefined || role !== "claim") return undefined;
-    for (const { reservationsByMac, invalid } of this.situation.pools) {
-      if (!invalid && reservationsByMac.has(mac)) return reservationsByMac.get(mac);
+  private reservationFor(demand: Demand): Reservation | undefined {
+    if (demand.role !== "claim") return undefined;
+    for (const { key, reservations, reservationsByMac, reservationsByClaim, invalid } of this.situation.pools) {
+      if (invalid || reservations.size === 0 || (demand.pool ?? key) !== key) continue;
+      const reservation = reservationsByMac.get(demand.mac ?? "") ?? reservationsByClaim.get(claimKeyOf(demand.owner));
+      if (reservation && isReservedFor(reservation, demand)) return reservation;
     }
     return undefined;
   }
@@ -213,14 +224,17 @@ export class Allocator {
       : undefined;
   }
 
-  private isUnreservedFor({ role, mac }: Demand, pool: Pool, address: Address): boolean {
+  private isUnreservedFor(demand: Demand, pool: Pool, address: Address): boolean {
     const reservation = pool.reservations.get(address);
-    return !reservation || role === "reservation" || (mac !== undefined && reservation.mac === mac);
+    return !reservation || demand.role === "reservation" || isReservedFor(reservation, demand);
   }
 
-  private isFreeFor({ owner, mac, role }: Demand, address: Address): boolean {
+  private isFreeFor(demand: Demand, address: Address): boolean {
+    const { owner, mac, role } = demand;
     const entry = this.draft.at(address);
     if (!entry || entry.owner === owner || isReusable(entry, this.situation.now)) return true;
+    // A pool holds a reserved address only until its claim comes, which is the same machine.
+    if (isHeld(entry) && isPoolOwned(entry.owner) && this.reservationFor(demand)?.address === address) return true;
     if (mac === undefined || entry.mac !== mac) return false;
     // The lease that may still run is this very machine's.
     return isHeld(entry)
@@ -257,7 +271,9 @@ export class Allocator {
   }
 
   private hold(demand: Demand, address: Address, reservation: Reservation | undefined): Entry {
-    const { owner, mac } = demand;
+    const { owner } = demand;
+    // A claim with no MAC of its own is served to the one that its reservation names.
+    const mac = demand.mac ?? reservation?.mac;
     const { pools, now } = this.situation;
     const pool = poolAt(pools, address);
     const before = this.draft.at(address);
@@ -269,9 +285,9 @@ export class Allocator {
       pool: pool?.key ?? before?.pool ?? "",
       mac,
       hostname: reservation?.hostname ?? demand.hostname,
-      boot: this.bootOf(demand),
+      boot: this.bootOf({ ...demand, mac }),
       // A tenant's claim must not be able to silence a machine that the administrator reserved for.
-      paused: (demand.paused && !reservation) || undefined,
+      paused: (demand.paused && mac !== undefined && !reservation) || undefined,
       since: unbroken ? before.since : new Date(now).toISOString(),
       longestLease: Math.max(leased ? pool.leaseTime : 0, sameMachine ? (before.longestLease ?? 0) : 0) || undefined,
     };

@@ -1,6 +1,6 @@
 import type { Boot } from "#api/kinds";
 import type { Address } from "./address.js";
-import type { Problem } from "./pool.js";
+import type { Problem, Reservation } from "./pool.js";
 
 /** The wish for one address, whoever has it: a NIC, a reservation, a pool without a serverIP. */
 export interface Demand {
@@ -41,3 +41,11 @@ export function describeOwner(owner: string): string {
 }
 
 export const isPoolOwned = (owner: string): boolean => owner.startsWith("IPPool/");
+
+/** Whether a reservation is for this claim, by its MAC or by its name. */
+export function isReservedFor({ mac, claim }: Reservation, holder: Pick<Demand, "owner" | "mac">): boolean {
+  if (mac !== undefined && holder.mac !== undefined) return mac === holder.mac;
+  return claim !== undefined && !isPoolOwned(holder.owner) && claim === claimKeyOf(holder.owner);
+}
+
+export const claimKeyOf = (owner: string): string => owner.split("/", 3).slice(1).join("/");

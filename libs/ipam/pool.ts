@@ -18,6 +18,8 @@ export interface Problem {
 export interface Reservation {
   address: Address;
   mac?: string;
+  /** The namespace/name of the claim that gets it. */
+  claim?: string;
   hostname?: string;
   boot?: Boot;
 }
@@ -37,6 +39,7 @@ export interface Pool {
   dynamic: RangeSet;
   reservations: Map<Address, Reservation>;
   reservationsByMac: Map<string, Reservation>;
+  reservationsByClaim: Map<string, Reservation>;
   /** Why some reservations were left out. They harm nothing else. */
   ignoredReservations: string[];
   leaseTime: number;
@@ -45,7 +48,9 @@ export interface Pool {
   invalid?: Problem;
 }
 
-export const networkOf = ({ metadata, spec }: IPPool): string => qualify(spec.networkName, metadata.namespace);
+/** A pool without DHCP may name no network, and then has one of its own name. */
+export const networkOf = ({ metadata, spec }: IPPool): string =>
+  qualify(spec.networkName ?? metadata.name, metadata.namespace);
 
 export function parsePool(object: IPPool): Pool {
   const config = object.spec.ipv4Config;
@@ -78,7 +83,7 @@ export function parsePool(object: IPPool): Pool {
     );
   }
   const excluded = union(exclude.map((text, i) => inOrder(`exclude[${i}]`)(parseRange(text))));
-  const reserved = parseReservations(config, special);
+  const reserved = parseReservations(config, special, object.metadata.namespace);
   const { dns = [], ntp = [], routes = [], boot } = config;
   const servers = new Set(
     [...dns, ...ntp, ...routes.map(({ via }) => via), boot?.nextServer ?? ""].filter(isIPv4).map(toAddress),
@@ -110,23 +115,33 @@ export function parsePool(object: IPPool): Pool {
   };
 }
 
-function parseReservations(config: IPv4Config, special: Pool["special"]) {
+function parseReservations(config: IPv4Config, special: Pool["special"], namespace: string | undefined) {
   const reservations = new Map<Address, Reservation>();
   const reservationsByMac = new Map<string, Reservation>();
+  const reservationsByClaim = new Map<string, Reservation>();
   const ignoredReservations: string[] = [];
-  for (const [i, { address: text, macAddress, hostname, boot }] of (config.reservations ?? []).entries()) {
-    const reservation = { address: toAddress(text), mac: macAddress && canonicalMac(macAddress), hostname, boot };
+  for (const [i, { address: text, macAddress, claimName, hostname, boot }] of (config.reservations ?? []).entries()) {
+    const claim = claimName && qualify(claimName, namespace);
+    const reservation = {
+      address: toAddress(text),
+      mac: macAddress && canonicalMac(macAddress),
+      claim,
+      hostname,
+      boot,
+    };
     const { address, mac } = reservation;
     const fault =
       (special.has(address) && `${text} is ${special.get(address)}`) ||
       (reservations.has(address) && `${text} is reserved twice`) ||
-      (mac && reservationsByMac.has(mac) && `${mac} has an earlier reservation`);
+      (mac && reservationsByMac.has(mac) && `${mac} has an earlier reservation`) ||
+      (claim && reservationsByClaim.has(claim) && `${claim} has an earlier reservation`);
     if (fault) {
       ignoredReservations.push(`spec.ipv4Config.reservations[${i}] is ignored: ${fault}.`);
       continue;
     }
     reservations.set(address, reservation);
     if (mac) reservationsByMac.set(mac, reservation);
+    if (claim) reservationsByClaim.set(claim, reservation);
   }
-  return { reservations, reservationsByMac, ignoredReservations };
+  return { reservations, reservationsByMac, reservationsByClaim, ignoredReservations };
 }

@@ -1,5 +1,5 @@
 import type { Book, Line } from "./book.js";
-import type { Demand } from "./demand.js";
+import { type Demand, isReservedFor } from "./demand.js";
 import { isHeld, isReusable } from "./entry.js";
 import type { Pool } from "./pool.js";
 import { contains, sizeOf } from "./ranges.js";
@@ -40,7 +40,7 @@ export function usageOf(
 
 function isStranded(pool: Pool, { address, entry }: Line, demand: Demand): boolean {
   const reservation = pool.reservations.get(address);
-  if (reservation) return reservation.mac !== entry.mac;
+  if (reservation) return !isReservedFor(reservation, entry);
   return (
     pool.special.has(address) ||
     contains(pool.excluded, address) ||

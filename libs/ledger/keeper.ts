@@ -1,7 +1,7 @@
 import type { Entry } from "#api/kinds";
 import { blockOf } from "#ipam/address";
 import { Allocator, UNDECIDED } from "#ipam/allocator";
-import { type Demand, holderOf, type Outcome } from "#ipam/demand";
+import { type Demand, holderOf, isPoolOwned, type Outcome } from "#ipam/demand";
 import { type Departure, isHeld } from "#ipam/entry";
 import type { Pool } from "#ipam/pool";
 import { unwritable } from "#ipam/refusals";
@@ -39,6 +39,8 @@ function byPriority(a: Demand, b: Demand): number {
 export class Keeper {
   pools: Pool[] = [];
   readonly replica: Replica;
+  /** The kinds of claim that have been seen to have an entry. */
+  readonly holderKinds = new Set<string>();
   /** By pool. */
   readonly squatters = new Map<string, Squatters>();
   private readonly demands = new Map<string, Demand>();
@@ -249,6 +251,7 @@ export class Keeper {
     this.reviewDependents();
     if (!entry) return;
     this.dirty.add(entry.owner);
+    if (!isPoolOwned(entry.owner)) this.holderKinds.add(entry.owner.slice(0, entry.owner.indexOf("/")));
     if (entry.mac) for (const other of this.replica.book.withMac(entry.mac)) this.dirty.add(other.entry.owner);
   }
 }

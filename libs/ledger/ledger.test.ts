@@ -56,6 +56,7 @@ const whileDown =
 const at = (n) => ({ ipAddress: ip(n) });
 const eth0 = { interfaceName: "eth0" };
 const reserve = (n, m) => ({ reservations: [{ address: ip(n), macAddress: m && mac(m) }] });
+const named = { reservations: [{ address: ip(10), claimName: "a" }] };
 const one = { pool: { start: ip(10), end: ip(10) } };
 const upper = pool(
   { cidr: "10.0.1.0/24", serverIP: "10.0.1.2", router: undefined, pool: { start: "10.0.1.50" } },
@@ -229,6 +230,18 @@ test.each([
     ],
     { a: "AddressExcluded", b: "AddressExcluded", c: "AddressExcluded", d: "AddressOffSubnet", e: "AddressReserved" },
     {},
+  ],
+  [
+    "keeps a reservation for the claim that it names",
+    [pool(named), claim("b", 2), claim("c", 3, at(10)), claim("a", 1)],
+    { a: "10", b: "11", c: "AddressReserved" },
+    { 10: 1, 11: 2 },
+  ],
+  [
+    "and gives it to that claim again",
+    [pool(named), claim("a", 1), remove("a", "machineGone"), claim("a", 4)],
+    { a: "10" },
+    { 10: 4 },
   ],
   ["serves a reservation with no claim", [pool(reserve(10, 7)), claim("a", 1)], { a: "11" }, { 10: 7, 11: 1 }],
   ["hands a reservation to its MAC's claim", [pool(reserve(60, 1)), claim("a", 1)], { a: "60" }, { 60: 1 }],

@@ -1,5 +1,5 @@
 import { IPPool } from "#api/kinds";
-import { type Demand, type Outcome, parseOwner } from "#ipam/demand";
+import { type Demand, holderOf, type Outcome, parseOwner } from "#ipam/demand";
 import type { Departure } from "#ipam/entry";
 import { arrangePools } from "#ipam/network";
 import { networkOf, type Pool } from "#ipam/pool";
@@ -23,6 +23,8 @@ interface Holder {
   version?: string;
   demands: Demand[];
   departure?: Departure;
+  /** The owner whose entries are being left as they are. */
+  shelved?: string;
 }
 
 const holderKey = ({ kind }: Kind, ref: Ref) => `${kind}/${keyOf(ref)}`;
@@ -52,6 +54,7 @@ export class Ledger {
   declare(kind: Kind, metadata: Metadata, demands: Demand[]): boolean {
     const holder = holderKey(kind, metadata);
     const before = this.holders.get(holder)?.demands;
+    this.unshelve(holder, "deleted");
     const kept = before && new Set(demands.map(({ network, owner }) => `${network} ${owner}`));
     for (const { network, owner } of before ?? []) {
       if (!kept?.has(`${network} ${owner}`)) this.touch(network).withdraw(owner, "deleted");
@@ -60,6 +63,12 @@ export class Ledger {
     const changed = demands.filter((demand) => this.keeperOf(demand.network).declare(demand));
     for (const { network } of changed) this.surroundings.schedule(network);
     return changed.length > 0;
+  }
+
+  /** The object cannot say yet which network it means. Whatever `owner` holds stays as it is. */
+  shelve(kind: Kind, metadata: Metadata, owner: string): void {
+    this.declare(kind, metadata, []);
+    this.holders.set(holderKey(kind, metadata), { demands: [], shelved: owner });
   }
 
   /** Says what the deletion of this version of an object, which is about to come, will mean. */
@@ -72,6 +81,7 @@ export class Ledger {
   retract(kind: Kind, ref: Ref, how: Departure = "deleted"): void {
     const holder = holderKey(kind, ref);
     const { demands = [], departure = how } = this.holders.get(holder) ?? {};
+    this.unshelve(holder, departure);
     for (const { network, owner } of demands) this.touch(network).withdraw(owner, departure);
     this.holders.delete(holder);
   }
@@ -139,6 +149,13 @@ export class Ledger {
     }
   }
 
+  private unshelve(holder: string, departure: Departure): void {
+    const owner = this.holders.get(holder)?.shelved;
+    if (owner === undefined) return;
+    for (const [network, { replica }] of this.keepers)
+      if (replica.book.ownedBy(owner).length > 0) this.touch(network).withdraw(owner, departure);
+  }
+
   private keeperOf(network: string): Keeper {
     const known = this.keepers.get(network);
     if (known) return known;
@@ -147,7 +164,7 @@ export class Ledger {
       network,
       surroundings.storeFor(network),
       {
-        tracks: (owner) => sources.has(parseOwner(owner).kind),
+        tracks: (owner) => sources.has(parseOwner(owner).kind) && !this.holders.get(holderOf(owner))?.shelved,
         cachedVersion: (holder) => this.holders.get(holder)?.version,
         liveVersion: (holder) => {
           const { kind, ...ref } = parseOwner(holder);

@@ -1,5 +1,5 @@
 import { IPBlock, IPPool, NodeState } from "#api/kinds";
-import { BLOCKS_ANNOTATION } from "#api/names";
+import { BLOCKS_ANNOTATION, HOLDERS_ANNOTATION } from "#api/names";
 import { formatBlockList } from "#ipam/block-list";
 import { Namespace } from "#kube/kinds";
 import { sameJson } from "#kube/same";
@@ -60,8 +60,11 @@ async function listBlocks(key: string, ledger: Ledger, context: Context): Promis
   if (!found || found.pool.invalid) return;
   const { network, listedBlocks } = found.pool;
   const all = new Set([...listedBlocks, ...found.keeper.replica.book.blocks.keys()]);
-  if (all.size === listedBlocks.length) return;
-  const annotations = { [BLOCKS_ANNOTATION]: formatBlockList(network, [...all]) };
+  const holdersBefore = object.metadata.annotations?.[HOLDERS_ANNOTATION];
+  const holders =
+    [...new Set([...(holdersBefore?.split(",") ?? []), ...found.keeper.holderKinds])].sort().join() || undefined;
+  if (all.size === listedBlocks.length && holders === holdersBefore) return;
+  const annotations = { [BLOCKS_ANNOTATION]: formatBlockList(network, [...all]), [HOLDERS_ANNOTATION]: holders };
   await context.client.patch(IPPool, object.metadata, {
     metadata: { resourceVersion: object.metadata.resourceVersion, annotations },
   });

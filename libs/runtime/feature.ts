@@ -19,7 +19,7 @@ export interface Watch<T extends KubeObject = KubeObject> extends Kind<T> {
 export interface Permission {
   kind: Kind;
   verbs: ("get" | "list" | "watch" | "create" | "update" | "patch" | "delete")[];
-  subresource?: "status";
+  subresource?: "status" | "finalizers";
   /** Only in berth's own namespace. */
   local?: boolean;
 }
@@ -44,7 +44,10 @@ export interface Context {
   /** Aborts when this process stops leading. */
   signal: AbortSignal;
   /** The filled cache of a declared watch. */
-  cache<T extends KubeObject>(watch: Watch<T>): Pick<Informer<T>, "get" | "values" | "size" | "health" | "kind">;
+  cache<T extends KubeObject>(
+    this: void,
+    watch: Watch<T>,
+  ): Pick<Informer<T>, "get" | "values" | "size" | "health" | "kind">;
   /** Calls `listener` for each object there is, then for every change. */
   on<T extends KubeObject>(watch: Watch<T>, listener: Listener<T>): void;
   /** A queue with the feature's worker count. Give a name to any after the first. */

@@ -57,6 +57,8 @@ export const poolPolicy = policy("berth-pool-in-use", {
       expression: [
         "variables.used == 0",
         `oldObject.metadata.?annotations[?'${ALLOW_DELETION_ANNOTATION}'].orValue('') == 'true'`,
+        // clusterctl has already made the pool in the other cluster.
+        "oldObject.metadata.?annotations[?'clusterctl.cluster.x-k8s.io/delete-for-move'].hasValue()",
         // Refusing would only hang the namespace's deletion.
         "has(namespaceObject.metadata.deletionTimestamp)",
       ].join(" || "),

@@ -73,8 +73,7 @@ test("a real client on each node gets its lease", async () => {
 });
 
 test("the dry run works by kubectl exec, with no flag for the node or the cluster", async () => {
-  // It calls the speakers only once, and on a loaded machine it may miss them.
-  const report = JSON.parse(await eventually(() => inAgent("node-a", "berth-agent", "--dry-run", "--output=json")));
+  const report = JSON.parse(await inAgent("node-a", "berth-agent", "--dry-run", "--output=json"));
   expect(report).toMatchObject({
     node: "node-a",
     exitCode: 0,

@@ -1,11 +1,14 @@
-import { VirtualMachineNetworkConfig as Claim } from "#api/kinds";
+import { VirtualMachineNetworkConfig as Claim, IPPool } from "#api/kinds";
+import { addressDemand, IPAddress, IPAddressClaim, poolKeyOf } from "#capi/ipam";
 import type { Demand } from "#ipam/demand";
 import type { Client } from "#kube/client";
+import { isNotFound } from "#kube/errors";
+import { type Kind, type KubeObject, keyOf } from "#kube/object";
 import { claimedNics } from "#ledger/claim-demands";
 import { listAll } from "../read.js";
 
 /** One reader for each kind that holds addresses. A demand's `bound` is what its status remembers. */
-const READERS: ((client: Client) => Promise<Demand[]>)[] = [readClaims];
+const READERS: ((client: Client) => Promise<Demand[]>)[] = [readClaims, readAddressClaims];
 
 /** From every namespace: a block that lacked one tenant's entries would give their addresses away. */
 export async function readDemands(client: Client): Promise<Demand[]> {
@@ -22,4 +25,30 @@ async function readClaims(client: Client): Promise<Demand[]> {
       return { ...demand, mac: reason === "MacInUse" ? undefined : demand.mac };
     }),
   );
+}
+
+async function readAddressClaims(client: Client): Promise<Demand[]> {
+  const [claims, addresses, pools] = await Promise.all([
+    byKey(client, IPAddressClaim),
+    byKey(client, IPAddress),
+    byKey(client, IPPool),
+  ]);
+  return [...claims].flatMap(([key, claim]) => {
+    const pool = pools.get(poolKeyOf(claim) ?? "");
+    return pool ? addressDemand(claim, pool, addresses.get(key)) : [];
+  });
+}
+
+/** Empty if the cluster has no version of the kind. */
+async function byKey<T extends KubeObject>(client: Client, kind: Kind<T>): Promise<Map<string, T>> {
+  for (const apiVersion of [kind.apiVersion, ...(kind.olderVersions ?? [])]) {
+    try {
+      return new Map(
+        (await listAll(client, { ...kind, apiVersion })).map((object) => [keyOf(object.metadata), object]),
+      );
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
+    }
+  }
+  return new Map();
 }

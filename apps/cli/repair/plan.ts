@@ -1,10 +1,10 @@
 import { type Address, BLOCK_SIZE, blockOf, formatAddress } from "#ipam/address";
 import { Allocator } from "#ipam/allocator";
 import { Book, type Line } from "#ipam/book";
-import { type Demand, describeOwner } from "#ipam/demand";
+import { type Demand, describeOwner, isReservedFor } from "#ipam/demand";
 import { isHeld } from "#ipam/entry";
 import { missingBlocks } from "#ipam/network";
-import type { Pool } from "#ipam/pool";
+import type { Pool, Reservation } from "#ipam/pool";
 
 export interface Rebuild {
   base: Address;
@@ -33,15 +33,17 @@ export function planRebuild(pools: Pool[], book: Book, demands: Demand[], now: n
     .filter((demand): demand is Demand & { bound: Address } => rebuilds.has(blockOf(demand.bound ?? Number.NaN)))
     .sort((a, b) => a.created.localeCompare(b.created));
 
-  const macAt = new Map(remembering.map(({ bound, mac }) => [bound, mac]));
+  const holderAt = new Map(remembering.map((demand) => [demand.bound, demand]));
+  const isUnopposed = (reservation: Reservation) => {
+    const holder = holderAt.get(reservation.address);
+    return !holder || isReservedFor(reservation, holder);
+  };
   const frozen = pools.map((pool) => ({
     ...pool,
     // Paused, the allocator believes each status and gives out nothing else.
     spec: { ...pool.spec, paused: true },
     // A reservation does not take an address from its holder.
-    reservations: new Map(
-      [...pool.reservations].filter(([at, { mac }]) => !macAt.has(at) || (mac && macAt.get(at) === mac)),
-    ),
+    reservations: new Map([...pool.reservations].filter(([, reservation]) => isUnopposed(reservation))),
   }));
   const allocator = new Allocator({ pools: frozen, book: whole, now, allows: () => true, inDoubt: () => false });
   const { draft } = allocator;

@@ -67,7 +67,7 @@ spec:
     - name: used
       expression: oldObject.?status.?ipv4.?used.orValue(0)
   validations:
-    - expression: variables.used == 0 || oldObject.metadata.?annotations[?'berth.dev/allow-deletion'].orValue('') == 'true' || has(namespaceObject.metadata.deletionTimestamp)
+    - expression: variables.used == 0 || oldObject.metadata.?annotations[?'berth.dev/allow-deletion'].orValue('') == 'true' || oldObject.metadata.?annotations[?'clusterctl.cluster.x-k8s.io/delete-for-move'].hasValue() || has(namespaceObject.metadata.deletionTimestamp)
       messageExpression: "'the pool has ' + string(variables.used) + ' in use, and deleting it stops their DHCP. To go ahead: kubectl annotate bpool -n ' + request.namespace + ' ' + oldObject.metadata.name + ' berth.dev/allow-deletion=true'"
       reason: Forbidden
 ---

@@ -24,7 +24,7 @@ export const ipv4 = (field: string) =>
     .meta(
       rules({
         rule: isIPv4("self"),
-        message: `${field} must be an IPv4 address without leading zeros, such as 10.20.0.1`,
+        message: `${field} must be an IPv4 address such as 10.20.0.1, without leading zeros or a /prefix`,
       }),
     );
 

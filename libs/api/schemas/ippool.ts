@@ -70,6 +70,12 @@ const reservation = z.object({
   macAddress: macAddress
     .optional()
     .describe("The machine that gets it, with or without a claim. Without a MAC the address is only set aside."),
+  claimName: z
+    .string()
+    .min(1)
+    .max(317)
+    .optional()
+    .describe("The claim, of either kind, that gets it: a name in the pool's namespace, or namespace/name."),
   hostname: dnsName("reservations[].hostname").optional().describe("Sent as the host name (option 12)."),
   boot: machineBoot.optional().describe("Network boot for this machine. Each field overrides the pool's."),
 });
@@ -170,7 +176,11 @@ export const ipPool = z
         networkName: networkName({
           rule: "self == oldSelf",
           message: "networkName is immutable: make a new pool for another network",
-        }).describe("The network that claims name, as namespace/name. A bare name is in the pool's namespace."),
+        })
+          .optional()
+          .describe(
+            "The network that claims name, as namespace/name. A bare name is in the pool's namespace. Required unless dhcp is false.",
+          ),
         interface: matching(
           64,
           "[^/:[:space:]]{1,15}",
@@ -191,11 +201,23 @@ export const ipPool = z
       })
       .meta({
         description: "What the pool should be.",
-        ...rules({
-          rule: "!has(self.vlan) || self.vlan == 0 || has(self.interface)",
-          message: "vlan needs interface, the bridge that carries it",
-          fieldPath: ".vlan",
-        }),
+        ...rules(
+          {
+            rule: "!has(self.vlan) || self.vlan == 0 || has(self.interface)",
+            message: "vlan needs interface, the bridge that carries it",
+            fieldPath: ".vlan",
+          },
+          {
+            rule: "has(self.networkName) || (has(self.dhcp) && !self.dhcp)",
+            message: "networkName is required, unless dhcp is false",
+            fieldPath: ".networkName",
+          },
+          {
+            rule: "has(self.networkName) == has(oldSelf.networkName)",
+            message: "networkName is immutable: make a new pool for another network",
+            fieldPath: ".networkName",
+          },
+        ),
       }),
     status: z
       .object({

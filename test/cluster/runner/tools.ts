@@ -43,7 +43,7 @@ export function clusterProblem(): string | undefined {
 
 export async function fetchTools(): Promise<void> {
   if (FETCHED.every(fetched)) return;
-  console.log(`Fetching ${CONDA_PACKAGES.join(", ")} into ${PREFIX}; this happens once.`);
+  console.error(`Fetching ${CONDA_PACKAGES.join(", ")} into ${PREFIX}; this happens once.`);
   await rm(PREFIX, { recursive: true, force: true });
   await run(["micromamba", "create", "-qy", "-p", PREFIX, "-c", "conda-forge", ...CONDA_PACKAGES]);
 }

@@ -202,4 +202,10 @@ test("applies a file's hosts to the pools that have their addresses", async () =
   });
   await cluster.startController();
   expect(await Promise.all(["nas", "www"].map((name) => addressOf(cluster, name)))).toEqual([ip(5), "10.30.0.7"]);
+  expect((await berth("dnsmasq - --apply", `${mac(5)},late,${ip(5)}\n`)).output).toContain(
+    `default/nas already holds ${ip(5)}`,
+  );
+  expect((await berth("dnsmasq - --apply --network labb", `${mac(6)},typo\n`)).output).toContain(
+    "no pool has the network default/labb",
+  );
 });

@@ -125,6 +125,9 @@ test("rebuilds a lost block, and accepts a loss only when told to", async () => 
     listed("lab", "10.7.0.0"),
     listed("lab", "10.0.0.0"),
   ]);
+  // It never had an address, so it is no loss.
+  await cluster.apply(claim("twin", mac(1)));
+  await expect.poll(async () => (await cluster.get(Claim, "twin")).status?.networkConfigs[0].reason).toBe("MacInUse");
   const entries = async () =>
     Object.entries((await cluster.get(IPBlock, "lab-10-0-0-0")).spec.entries).map(([at, entry]) => [
       at,

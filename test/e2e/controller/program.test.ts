@@ -158,6 +158,7 @@ describe("the CRDs", () => {
     ["networkConfigs[0].macAddress", "unicast", nic({ macAddress: "00:00:00:00:00:00" })],
     ["networkConfigs[0].ipAddress", "an IPv4 address", nic({ ipAddress: "10.20.0.9/24" })],
     ["networkConfig", "is spelt networkConfigs", { ...claim("bad"), spec: { vmName: "bad", networkConfig: [{}] } }],
+    ["networkName", "is required, unless dhcp is false", pool("bad", {}, { networkName: undefined })],
     ["ipv4Config.start", "belongs inside pool", config({ start: "10.20.0.5" })],
     ["ipv4Config.end", "belongs inside pool", config({ end: "10.20.0.5" })],
     ["ipv4Config.exclude", "belongs inside pool", config({ exclude: ["10.20.0.5"] })],

@@ -86,10 +86,9 @@ test("beside a running agent, passes and changes nothing; the agent clears a kil
   const before = await interfacesOf(node);
 
   const stateDir = `--state-dir=${cluster.stateDir(node)}`;
-  const [own, operators] = await Promise.all([
-    dryRun(node, [as(agentLike), "--ippool-ref=lab", stateDir]),
-    dryRun(node, [as(admin)]),
-  ]);
+  // One after the other, so that the second cannot overhear the new speaker's announcements and must be answered.
+  const own = await dryRun(node, [as(agentLike), "--ippool-ref=lab", stateDir]);
+  const operators = await dryRun(node, [as(admin)]);
   for (const { code, reasons, report } of [own, operators]) {
     expect({ code, reasons }).toEqual({ code: 0, reasons: [] });
     expect(report.segments).toMatchObject([{ pools: [{ source: "NodeState", role: "Primary" }] }]);

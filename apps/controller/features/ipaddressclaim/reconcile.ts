@@ -1,0 +1,152 @@
+import { IPPool } from "#api/kinds";
+import { addressDemand, IPAddress, IPAddressClaim, poolKeyOf } from "#capi/ipam";
+import { CLUSTER_NAME_LABEL } from "#capi/kinds";
+import { formatAddress } from "#ipam/address";
+import type { Problem } from "#ipam/pool";
+import { parseCIDR } from "#ipam/ranges";
+import { condition, findCondition, type Verdict } from "#kube/conditions";
+import { ownedBy, parseKey } from "#kube/object";
+import { containsJson } from "#kube/same";
+import type { Ledger } from "#ledger/ledger";
+import type { Context } from "#runtime/feature";
+import { clusterKeyOf, type View } from "./view.js";
+
+export const CLAIM_FINALIZER = "berth.dev/release-address";
+const ADDRESS_FINALIZER = "ipam.cluster.x-k8s.io/protect-address";
+
+const finalizersOf = ({ metadata }: IPAddressClaim | IPAddress) => metadata.finalizers ?? [];
+
+export async function reconcile(view: View, ledger: Ledger, context: Context): Promise<void> {
+  const { claim, pool, poolKey, address, waiting } = view;
+  if (waiting) return;
+  if (claim.metadata.deletionTimestamp) return release(claim, context);
+  if (!pool)
+    return show(
+      claim,
+      {
+        reason: "PoolNotReady",
+        message: `spec.poolRef: there is no IPPool ${poolKey}. Create it, in the claim's namespace.`,
+      },
+      context,
+    );
+  if (address && poolKeyOf(address) !== poolKey) {
+    return show(
+      claim,
+      {
+        reason: "AllocationFailed",
+        message: `The IPAddress ${claim.metadata.name} is from another pool. Delete it, or name the claim otherwise.`,
+      },
+      context,
+    );
+  }
+  // The event for this write brings the claim round again.
+  if (!finalizersOf(claim).includes(CLAIM_FINALIZER))
+    return setFinalizers(claim, [...finalizersOf(claim), CLAIM_FINALIZER], context);
+
+  const outcome = ledger.outcomeOf(addressDemand(claim, pool, address));
+  if (!outcome) return;
+  if (outcome.problem || outcome.address === undefined) return show(claim, outcome.problem, context);
+  await ensureAddress({ ...view, pool }, formatAddress(outcome.address), context);
+  await show(claim, undefined, context);
+}
+
+/** Of two controllers with different answers, the one that creates the IPAddress wins. */
+async function ensureAddress(
+  { claim, pool, address }: View & { pool: IPPool },
+  text: string,
+  context: Context,
+): Promise<void> {
+  const { kind } = context.cache(IPAddress);
+  const { name, namespace } = claim.metadata;
+  const owners = [
+    ...ownedBy(context.cache(IPAddressClaim).kind, claim),
+    ...ownedBy(IPPool, pool).map((owner) => ({ ...owner, controller: false })),
+  ];
+  const ownerReferences = owners.map((owner) => ({ ...owner, blockOwnerDeletion: true }));
+  if (!address) {
+    const cluster = clusterKeyOf(claim);
+    const labels = cluster ? { [CLUSTER_NAME_LABEL]: parseKey(cluster).name } : undefined;
+    const { cidr, router } = pool.spec.ipv4Config;
+    const spec = {
+      address: text,
+      prefix: Number(parseCIDR(cidr).cidr.split("/")[1]),
+      gateway: router,
+      claimRef: { name },
+      poolRef: claim.spec.poolRef,
+    };
+    await context.client.create(kind, {
+      metadata: { name, namespace, labels, ownerReferences, finalizers: [ADDRESS_FINALIZER] },
+      spec,
+    });
+    return;
+  }
+  // A restore or a move gives the owners new UIDs. Nothing can be added to an object that is being deleted.
+  const finalizers = address.metadata.deletionTimestamp
+    ? finalizersOf(address)
+    : [...new Set([...finalizersOf(address), ADDRESS_FINALIZER])];
+  if (containsJson(address.metadata, { ownerReferences, finalizers })) return;
+  await context.client.patch(kind, address.metadata, {
+    metadata: { resourceVersion: address.metadata.resourceVersion, ownerReferences, finalizers },
+  });
+}
+
+/** The IPAddress goes first, so that no two ever show one address. */
+async function release(claim: IPAddressClaim, context: Context): Promise<void> {
+  const { client } = context;
+  const { kind } = context.cache(IPAddress);
+  // Live, since one that was only just created may not be in the cache.
+  const address = await client.get(kind, claim.metadata);
+  if (address && poolKeyOf(address) === poolKeyOf(claim)) {
+    const { name, namespace, uid, resourceVersion } = address.metadata;
+    const finalizers = finalizersOf(address).filter((other) => other !== ADDRESS_FINALIZER);
+    if (finalizers.length < finalizersOf(address).length)
+      await client.patch(kind, address.metadata, { metadata: { resourceVersion, finalizers } });
+    await client.delete(kind, { name, namespace, uid });
+    if (finalizers.length > 0) return;
+  }
+  if (!finalizersOf(claim).includes(CLAIM_FINALIZER)) return;
+  await setFinalizers(
+    claim,
+    finalizersOf(claim).filter((other) => other !== CLAIM_FINALIZER),
+    context,
+  );
+}
+
+async function setFinalizers({ metadata }: IPAddressClaim, finalizers: string[], context: Context): Promise<void> {
+  await context.client.patch(context.cache(IPAddressClaim).kind, metadata, {
+    metadata: { resourceVersion: metadata.resourceVersion, finalizers },
+  });
+}
+
+async function show(claim: IPAddressClaim, problem: Problem | undefined, context: Context): Promise<void> {
+  const { kind } = context.cache(IPAddressClaim);
+  const verdict: Verdict = problem
+    ? { ok: false, ...problem }
+    : { ok: true, reason: "Ready", message: "The claim has its IPAddress." };
+  const before = findCondition(claim, "Ready");
+  const addressRef = problem ? claim.status?.addressRef : { name: claim.metadata.name };
+  if (
+    before?.reason === verdict.reason &&
+    before.message === verdict.message &&
+    addressRef?.name === claim.status?.addressRef?.name
+  )
+    return;
+
+  const ready = condition(claim, "Ready", verdict, Date.now());
+  const withOthers = (own: object) => [...(claim.status?.conditions ?? []).filter((other) => other !== before), own];
+  const status = kind.apiVersion.endsWith("/v1beta1")
+    ? {
+        addressRef,
+        conditions: withOthers({ ...ready, observedGeneration: undefined, severity: problem && "Warning" }),
+        v1beta2: { conditions: [ready] },
+      }
+    : { addressRef, conditions: withOthers(ready) };
+  await context.client.patch(
+    kind,
+    claim.metadata,
+    { metadata: { resourceVersion: claim.metadata.resourceVersion }, status },
+    { subresource: "status" },
+  );
+  if (problem && problem.reason !== before?.reason)
+    context.events.warn(kind, claim.metadata, problem.reason, problem.message);
+}
