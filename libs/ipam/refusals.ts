@@ -77,3 +77,7 @@ export const unwritable = (cause: string): Problem => ({
   reason: "LedgerUnwritable",
   message: `The API server refuses the IPBlock: ${cause}`,
 });
+
+/** Whether a reason says that another holder came first. A NIC with no address and such a reason never had one. */
+export const isLostToAnother = (reason: string | undefined): boolean =>
+  reason === "MacInUse" || reason === "AddressTaken";

@@ -6,7 +6,6 @@ import { Client } from "#kube/client";
 import { Connection } from "#kube/connection";
 import { Node } from "#kube/kinds";
 import { VERSION } from "#runtime/version";
-import { eventually } from "#sandbox/eventually";
 import { BERTH_NAMESPACE } from "#sandbox/identities";
 import { Wire } from "#sandbox/wire";
 import { ROOT } from "../../scripts/bundle.js";

@@ -1,6 +1,7 @@
 import { VirtualMachineNetworkConfig as Claim, IPPool } from "#api/kinds";
 import { addressDemand, IPAddress, IPAddressClaim, poolKeyOf } from "#capi/ipam";
 import type { Demand } from "#ipam/demand";
+import { isLostToAnother } from "#ipam/refusals";
 import type { Client } from "#kube/client";
 import { isNotFound } from "#kube/errors";
 import { type Kind, type KubeObject, keyOf } from "#kube/object";
@@ -19,8 +20,7 @@ async function readClaims(client: Client): Promise<Demand[]> {
   return (await listAll(client, Claim)).flatMap((claim) =>
     claimedNics(claim).flatMap(({ demand }, index) => {
       const reason = claim.status?.networkConfigs?.[index]?.reason;
-      // Refused in favour of another holder, it has no address to lose.
-      const wasRefused = demand?.bound === undefined && (reason === "MacInUse" || reason === "AddressTaken");
+      const wasRefused = demand?.bound === undefined && isLostToAnother(reason);
       if (!demand || wasRefused) return [];
       return { ...demand, mac: reason === "MacInUse" ? undefined : demand.mac };
     }),

@@ -1,7 +1,8 @@
 import type { NicStatus, VirtualMachineNetworkConfig } from "#api/kinds";
 import { formatAddress } from "#ipam/address";
 import type { Demand, Outcome } from "#ipam/demand";
-import { condition, someOf, type Verdict } from "#kube/conditions";
+import { isLostToAnother } from "#ipam/refusals";
+import { condition, findCondition, someOf, type Verdict } from "#kube/conditions";
 import { claimedNics } from "#ledger/claim-demands";
 
 const REPEATED: Outcome = {
@@ -18,10 +19,17 @@ export function claimStatus(
   now: number,
 ): VirtualMachineNetworkConfig["status"] {
   const networkConfigs: NicStatus[] = [];
+  const isCurrent = findCondition(claim, "Allocated")?.observedGeneration === claim.metadata.generation;
   for (const { identity, demand } of claimedNics(claim)) {
     const outcome = demand ? outcomeOf(demand) : REPEATED;
     if (!outcome) return undefined;
     const { address, problem } = outcome;
+    // While a block is missing, this is how `berth repair` knows that the NIC had nothing in it.
+    const shown = isCurrent ? claim.status?.networkConfigs?.[networkConfigs.length] : undefined;
+    if (problem?.reason === "PoolNotReady" && shown && isLostToAnother(shown.reason)) {
+      networkConfigs.push(shown);
+      continue;
+    }
     networkConfigs.push({
       ...identity,
       allocatedIPAddress: address === undefined ? undefined : formatAddress(address),
