@@ -17,6 +17,12 @@ controllers:
   provider-id: true
   # Gives Cluster API's IPAddressClaims their IPAddresses.
   ipaddressclaim: true
+  # Keeps each Site's labels, annotations and taints on its nodes.
+  site: true
+  # Elects each Site's gateway nodes, and publishes them as a Service.
+  gateway: false
+  # Publishes node and site names as a hosts file, once there is a Site.
+  site-hosts: false
   # Keeps the agents' DaemonSet, when --image is given.
   agent: true
 # The controller's Deployment.

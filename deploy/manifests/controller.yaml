@@ -45,7 +45,7 @@ spec:
           args:
             - --http-address=:9470
             - --no-agent
-            - --controllers=*
+            - --controllers=*,-gateway,-site-hosts
           env: []
           ports:
             - name: http

@@ -950,6 +950,260 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: sites.berth.dev
+spec:
+  group: berth.dev
+  scope: Cluster
+  names:
+    kind: Site
+    plural: sites
+    singular: site
+    shortNames:
+      - bsite
+    categories:
+      - berth
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Nodes
+          type: integer
+          jsonPath: .status.nodes
+        - name: Ready
+          type: integer
+          jsonPath: .status.readyNodes
+        - name: Gateway
+          type: string
+          jsonPath: .status.gateways[0].node
+        - name: Service pool
+          type: string
+          jsonPath: .spec.servicePool
+          priority: 1
+        - name: Hold for
+          type: string
+          jsonPath: .spec.holdFor
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+            spec:
+              description: What the site's nodes have in common.
+              type: object
+              properties:
+                labels:
+                  description: Labels to keep on every member.
+                  maxProperties: 64
+                  type: object
+                  additionalProperties:
+                    type: string
+                    maxLength: 63
+                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                annotations:
+                  description: Annotations to keep on every member.
+                  maxProperties: 64
+                  type: object
+                  additionalProperties:
+                    type: string
+                    maxLength: 1024
+                taints:
+                  description: Taints to keep on every member.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - key
+                    - effect
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key:
+                        type: string
+                        maxLength: 317
+                        pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        description: The taint's key.
+                      value:
+                        description: Its value.
+                        type: string
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      effect:
+                        type: string
+                        enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                        description: Its effect.
+                    required:
+                      - key
+                      - effect
+                servicePool:
+                  description: The IPPool, as namespace/name, that Services get their address at this site from.
+                  type: string
+                  maxLength: 317
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?/[a-z0-9][-a-z0-9.]*)$')
+                      message: servicePool must be an IPPool's namespace/name, such as default/shop-1
+                holdFor:
+                  description: "How long the site's pods are kept from eviction while it is cut off, such as 48h. Default: they are not."
+                  type: string
+                  maxLength: 32
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^(([0-9]{1,6}[hms])+)$')
+                      message: holdFor must be a duration in h, m and s, such as 48h or 1h30m
+                gateway:
+                  description: Elects members as the site's gateways.
+                  type: object
+                  properties:
+                    candidates:
+                      description: "The members that may be elected, best first. Default: all."
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 253
+                    replicas:
+                      description: "How many to elect. Default: 1."
+                      type: integer
+                      minimum: 1
+                      maximum: 16
+                    ports:
+                      description: With ports, the gateways are published as a Service.
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - name
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 15
+                            pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                            description: The port's name.
+                          port:
+                            type: integer
+                            minimum: 1
+                            maximum: 65535
+                            description: The Service's port.
+                          targetPort:
+                            description: "The port on the gateway nodes. Default: the same."
+                            type: integer
+                            minimum: 1
+                            maximum: 65535
+                          protocol:
+                            description: "Default: TCP."
+                            type: string
+                            enum:
+                              - TCP
+                              - UDP
+                              - SCTP
+                        required:
+                          - name
+                          - port
+                    serviceType:
+                      description: "How that Service is exposed. Default: ClusterIP."
+                      type: string
+                      enum:
+                        - ClusterIP
+                        - NodePort
+                        - LoadBalancer
+              x-kubernetes-validations:
+                - rule: "!has(self.labels) || !('berth.dev/site' in self.labels)"
+                  message: labels must not set berth.dev/site, which says who is a member
+                  fieldPath: .labels
+            status:
+              description: What the controller found.
+              type: object
+              properties:
+                nodes:
+                  description: How many members there are.
+                  type: integer
+                readyNodes:
+                  description: How many of them are Ready.
+                  type: integer
+                notReady:
+                  description: The first ten that are not.
+                  type: array
+                  items:
+                    type: string
+                gateways:
+                  description: The elected gateways.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      node:
+                        type: string
+                        description: The Node.
+                      address:
+                        type: string
+                        description: Its InternalIP, else its ExternalIP.
+                      podCIDRs:
+                        description: Its pod networks, of both families.
+                        type: array
+                        items:
+                          type: string
+                    required:
+                      - node
+                      - address
+                conditions:
+                  description: "Synced: the members have the labels, annotations and taints. GatewayReady: a gateway is elected and published."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, as one word.
+                      message:
+                        type: string
+                        description: The cause and what to do about it.
+                      observedGeneration:
+                        description: The metadata.generation that this was computed from.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+          description: A group of nodes in one place. Its members are the Nodes whose label berth.dev/site is its name.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: nodestates.berth.dev
 spec:
   group: berth.dev

@@ -333,6 +333,39 @@ rules:
       - ippools/finalizers
     verbs:
       - update
+  - apiGroups:
+      - berth.dev
+    resources:
+      - sites
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - nodes
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - nodestates
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - sites/status
+    verbs:
+      - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,11 +1,13 @@
 import { z } from "zod";
 import type { CustomResourceDefinition } from "#kube/kinds";
 import type { Kind } from "#kube/object";
+import { Site } from "#sites/kinds";
 import { GROUP, IPBlock, IPPool, NodeState, VERSION, VirtualMachineNetworkConfig } from "./kinds.js";
 import { PROVIDER_ID_CONDITION } from "./names.js";
 import { ipBlock } from "./schemas/ipblock.js";
 import { ipPool } from "./schemas/ippool.js";
 import { nodeState } from "./schemas/nodestate.js";
+import { site } from "./schemas/site.js";
 import { vmNetworkConfig } from "./schemas/vmnetcfg.js";
 
 const column = (name: string, jsonPath: string, type = "string") => ({ name, type, jsonPath });
@@ -75,6 +77,13 @@ export function crds(): CustomResourceDefinition[] {
       wide("MAC", ".spec.networkConfigs[0].macAddress"),
     ]),
     define(IPBlock, ipBlock, "bblock", [column("Network", ".spec.network"), column("CIDR", ".spec.cidr")]),
+    define(Site, site, "bsite", [
+      column("Nodes", ".status.nodes", "integer"),
+      column("Ready", ".status.readyNodes", "integer"),
+      column("Gateway", ".status.gateways[0].node"),
+      wide("Service pool", ".spec.servicePool"),
+      wide("Hold for", ".spec.holdFor"),
+    ]),
     define(NodeState, nodeState, "bnode", [
       // A column shows only the first match, so both of these are about one segment.
       column("Failing", ".status.segments[?(@.ready==false)].interface"),

@@ -2,8 +2,13 @@ import type { V1NodeSpec } from "@kubernetes/client-node";
 import type { Kind, KubeObject } from "./object.js";
 
 export interface Node extends KubeObject {
-  spec?: Pick<V1NodeSpec, "providerID" | "taints">;
-  status?: { nodeInfo?: { systemUUID?: string } };
+  spec?: Pick<V1NodeSpec, "providerID" | "taints" | "podCIDRs">;
+  status?: {
+    nodeInfo?: { systemUUID?: string };
+    addresses?: { type: string; address: string }[];
+    /** A cache keeps only Ready. */
+    conditions?: { type: string; status: string; lastTransitionTime?: string }[];
+  };
 }
 
 export const Node: Kind<Node> = {
@@ -11,10 +16,16 @@ export const Node: Kind<Node> = {
   kind: "Node",
   plural: "nodes",
   namespaced: false,
-  trim: ({ metadata: { name, uid, resourceVersion, labels }, spec, status }) => ({
-    metadata: { name, uid, resourceVersion, labels },
-    spec: { providerID: spec?.providerID, taints: spec?.taints },
-    status: { nodeInfo: { systemUUID: status?.nodeInfo?.systemUUID } },
+  trim: ({ metadata: { name, uid, resourceVersion, labels, annotations }, spec, status }) => ({
+    metadata: { name, uid, resourceVersion, labels, annotations },
+    spec: { providerID: spec?.providerID, taints: spec?.taints, podCIDRs: spec?.podCIDRs },
+    status: {
+      nodeInfo: { systemUUID: status?.nodeInfo?.systemUUID },
+      addresses: status?.addresses,
+      conditions: status?.conditions
+        ?.filter(({ type }) => type === "Ready")
+        .map(({ type, status, lastTransitionTime }) => ({ type, status, lastTransitionTime })),
+    },
   }),
 };
 
@@ -33,6 +44,17 @@ export interface Secret extends KubeObject {
 }
 
 export const Secret: Kind<Secret> = { apiVersion: "v1", kind: "Secret", plural: "secrets", namespaced: true };
+
+export interface ConfigMap extends KubeObject {
+  data?: Record<string, string>;
+}
+
+export const ConfigMap: Kind<ConfigMap> = {
+  apiVersion: "v1",
+  kind: "ConfigMap",
+  plural: "configmaps",
+  namespaced: true,
+};
 
 export interface Lease extends KubeObject {
   spec?: {

@@ -14,6 +14,7 @@ export function sameJson(a: unknown, b: unknown): boolean {
 export function containsJson(stored: unknown, wanted: unknown): boolean {
   if (typeof wanted !== "object" || !wanted)
     return wanted === undefined || stored === wanted || (stored === undefined && !wanted);
+  if (Array.isArray(wanted) && wanted.length !== ((stored as unknown[] | undefined)?.length ?? 0)) return false;
   const fields = (stored ?? {}) as Record<string, unknown>;
   return Object.entries(wanted).every(([key, value]) => containsJson(fields[key], value));
 }

@@ -5,26 +5,43 @@ import { groupOf, type KubeObject } from "#kube/object";
 import type { Daemon } from "./daemon.js";
 import type { Watch } from "./feature.js";
 
-const identityOf = ({ apiVersion, plural, local, labelSelector }: Watch) =>
-  [apiVersion, plural, local, labelSelector].join();
+const identityOf = ({ apiVersion, plural, local, labelSelector, fieldSelector, name }: Watch) =>
+  [apiVersion, plural, local, labelSelector, fieldSelector, name].join();
 
 /** One informer for each watch, however many features declare it. */
 export class Caches {
   private readonly informers = new Map<string, Informer<KubeObject>>();
+  private readonly running = new Set<Informer<KubeObject>>();
   private readonly changes = new EventEmitter().setMaxListeners(0);
 
-  constructor({ client, log, namespace, signal }: Daemon, watches: Watch[]) {
+  constructor(
+    private readonly daemon: Daemon,
+    watches: Watch[],
+  ) {
+    const { client, log, namespace } = daemon;
     for (const watch of watches) {
       if (this.informers.has(identityOf(watch))) continue;
       const informer = new Informer(client, watch, {
         log,
         namespace: watch.local ? namespace : undefined,
         labelSelector: watch.labelSelector,
+        fieldSelector: watch.name ? `metadata.name=${watch.name}` : watch.fieldSelector,
         onHealth: () => this.changes.emit("health"),
       });
       this.informers.set(identityOf(watch), informer);
-      void informer.run(signal);
     }
+    for (const watch of watches) if (!watch.lazy) this.start(watch);
+  }
+
+  async fill(watch: Watch, signal: AbortSignal): Promise<void> {
+    this.start(watch);
+    await this.filled([watch], signal);
+  }
+
+  private start(watch: Watch): void {
+    const informer = this.of(watch);
+    if (!this.running.has(informer)) void informer.run(this.daemon.signal);
+    this.running.add(informer);
   }
 
   of<T extends KubeObject>(watch: Watch<T>): Informer<T> {
@@ -36,7 +53,9 @@ export class Caches {
   /** Resolves when all are filled, or the signal aborts. An optional kind may instead be absent. */
   async filled(watches: Watch[], signal: AbortSignal): Promise<void> {
     const isFilled = (watch: Watch) =>
-      this.of(watch).hasSynced || (watch.optional && this.of(watch).health.state === "absent");
+      !this.running.has(this.of(watch)) ||
+      this.of(watch).hasSynced ||
+      (watch.optional && this.of(watch).health.state === "absent");
     while (!signal.aborted && !watches.every(isFilled)) await once(this.changes, "health", { signal }).catch(() => {});
   }
 
@@ -45,7 +64,7 @@ export class Caches {
     const listing: string[] = [];
     const missing: string[] = [];
     const broken = new Map<string, string[]>();
-    for (const { kind, health } of this.informers.values()) {
+    for (const { kind, health } of this.running) {
       if (health.state === "starting") listing.push(kind.plural);
       if (health.state === "broken") broken.set(health.cause, [...(broken.get(health.cause) ?? []), kind.plural]);
       // Other projects' CRDs are optional.

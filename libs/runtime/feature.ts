@@ -12,6 +12,11 @@ export interface Watch<T extends KubeObject = KubeObject> extends Kind<T> {
   /** Only in berth's own namespace. */
   local?: boolean;
   labelSelector?: string;
+  fieldSelector?: string;
+  /** Only objects of this name. */
+  name?: string;
+  /** Not listed until a feature calls `fill`, so that those who do not use it pay no memory. Empty until then. */
+  lazy?: boolean;
   /** The feature starts without this kind's CRD, and sees its objects once that is installed. */
   optional?: boolean;
 }
@@ -20,6 +25,8 @@ export interface Permission {
   kind: Kind;
   verbs: ("get" | "list" | "watch" | "create" | "update" | "patch" | "delete")[];
   subresource?: "status" | "finalizers";
+  /** Only objects of this name. */
+  name?: string;
   /** Only in berth's own namespace. */
   local?: boolean;
 }
@@ -48,6 +55,8 @@ export interface Context {
     this: void,
     watch: Watch<T>,
   ): Pick<Informer<T>, "get" | "values" | "size" | "health" | "kind">;
+  /** Starts a lazy watch, and resolves once its cache is filled. */
+  fill(watch: Watch): Promise<void>;
   /** Calls `listener` for each object there is, then for every change. */
   on<T extends KubeObject>(watch: Watch<T>, listener: Listener<T>): void;
   /** A queue with the feature's worker count. Give a name to any after the first. */

@@ -58,6 +58,7 @@ export class Term {
       events: this.events,
       namespace: daemon.namespace,
       cache: (watch) => caches.of(watch),
+      fill: (watch) => caches.fill(watch, signal),
       on: (watch, listener) => caches.of(watch).onChange(listener, signal),
       collect: (metric, read) => daemon.metrics.collect(metric, read, signal),
       dump: (read) => daemon.health.dump(owner, read),

@@ -13,14 +13,21 @@ const READ: Permission["verbs"] = ["get", "list", "watch"];
 
 /** One rule for each resource: those for berth's own namespace, or all the others. */
 function rulesOf({ watches, permissions }: Needs, local: boolean) {
-  const rules = new Map<string, { apiGroups: string[]; resources: string[]; verbs: string[] }>();
-  const all: Permission[] = [...watches.map((kind) => ({ kind, local: kind.local, verbs: READ })), ...permissions];
-  for (const { kind, subresource, verbs } of all.filter((permission) => (permission.local ?? false) === local)) {
+  const rules = new Map<
+    string,
+    { apiGroups: string[]; resources: string[]; resourceNames?: string[]; verbs: string[] }
+  >();
+  const all: Permission[] = [
+    ...watches.map((kind) => ({ kind, local: kind.local, name: kind.name, verbs: READ })),
+    ...permissions,
+  ];
+  for (const { kind, subresource, name, verbs } of all.filter((permission) => (permission.local ?? false) === local)) {
     const resource = subresource ? `${kind.plural}/${subresource}` : kind.plural;
-    const key = `${groupOf(kind)} ${resource}`;
+    const key = `${groupOf(kind)} ${resource} ${name}`;
     rules.set(key, {
       apiGroups: [groupOf(kind)],
       resources: [resource],
+      resourceNames: name ? [name] : undefined,
       verbs: [...new Set([...(rules.get(key)?.verbs ?? []), ...verbs])],
     });
   }

@@ -1,10 +1,24 @@
 import type { Feature } from "#runtime/feature";
 import { agent } from "./agent/feature.js";
+import { gateway } from "./gateway/feature.js";
 import { ipaddressclaim } from "./ipaddressclaim/feature.js";
 import { ippool } from "./ippool/feature.js";
 import { kubevirt } from "./kubevirt/feature.js";
 import { nodeState } from "./node-state/feature.js";
 import { providerId } from "./provider-id/feature.js";
+import { site } from "./site/feature.js";
+import { siteHosts } from "./site-hosts/feature.js";
 import { vmnetcfg } from "./vmnetcfg/feature.js";
 
-export const features: Feature[] = [ippool, vmnetcfg, nodeState, kubevirt, providerId, ipaddressclaim, agent];
+export const features: Feature[] = [
+  ippool,
+  vmnetcfg,
+  nodeState,
+  kubevirt,
+  providerId,
+  ipaddressclaim,
+  site,
+  gateway,
+  siteHosts,
+  agent,
+];

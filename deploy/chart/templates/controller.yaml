@@ -40,7 +40,7 @@ spec:
           imagePullPolicy: {{ toJson (.Values.imagePullPolicy) }}
           args:
             - --http-address=:9470
-            - {{ toJson (print "--controllers=" (list (ternary "ippool" "" (index .Values.controllers "ippool")) (ternary "vmnetcfg" "" (index .Values.controllers "vmnetcfg")) (ternary "node-state" "" (index .Values.controllers "node-state")) (ternary "kubevirt" "" (index .Values.controllers "kubevirt")) (ternary "provider-id" "" (index .Values.controllers "provider-id")) (ternary "ipaddressclaim" "" (index .Values.controllers "ipaddressclaim")) (ternary "agent" "" (index .Values.controllers "agent")) | compact | join ",")) }}
+            - {{ toJson (print "--controllers=" (list (ternary "ippool" "" (index .Values.controllers "ippool")) (ternary "vmnetcfg" "" (index .Values.controllers "vmnetcfg")) (ternary "node-state" "" (index .Values.controllers "node-state")) (ternary "kubevirt" "" (index .Values.controllers "kubevirt")) (ternary "provider-id" "" (index .Values.controllers "provider-id")) (ternary "ipaddressclaim" "" (index .Values.controllers "ipaddressclaim")) (ternary "site" "" (index .Values.controllers "site")) (ternary "gateway" "" (index .Values.controllers "gateway")) (ternary "site-hosts" "" (index .Values.controllers "site-hosts")) (ternary "agent" "" (index .Values.controllers "agent")) | compact | join ",")) }}
             - {{ toJson (print "--namespace=" .Release.Namespace) }}
             - {{ toJson (print "--image=" .Values.agent.image) }}
             - --service-account-name=berth-agent

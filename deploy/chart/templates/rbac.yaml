@@ -345,6 +345,95 @@ rules:
     verbs:
       - update
   {{- end }}
+  {{- if (index .Values.controllers "site") }}
+  - apiGroups:
+      - berth.dev
+    resources:
+      - sites
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - nodes
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - nodestates
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - sites/status
+    verbs:
+      - patch
+  {{- end }}
+  {{- if (index .Values.controllers "gateway") }}
+  - apiGroups:
+      - berth.dev
+    resources:
+      - sites
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - nodes
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - sites/status
+    verbs:
+      - patch
+  {{- end }}
+  {{- if (index .Values.controllers "site-hosts") }}
+  - apiGroups:
+      - berth.dev
+    resources:
+      - sites
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - nodes
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    resourceNames:
+      - berth-hosts
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -382,6 +471,30 @@ rules:
       - get
       - list
       - watch
+      - delete
+  {{- end }}
+  {{- if (index .Values.controllers "gateway") }}
+  - apiGroups:
+      - ""
+    resources:
+      - services
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - discovery.k8s.io
+    resources:
+      - endpointslices
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
       - delete
   {{- end }}
   {{- if (index .Values.controllers "agent") }}

@@ -1,0 +1,84 @@
+import { NodeState } from "#api/kinds";
+import { someOf, type Verdict } from "#kube/conditions";
+import { hasCode, messageOf } from "#kube/errors";
+import { Node } from "#kube/kinds";
+import { defineFeature } from "#runtime/feature";
+import { writeShare } from "#runtime/status";
+import { isReady, Site, siteOf } from "#sites/kinds";
+import { membersService } from "#sites/members";
+import { RECORD_ANNOTATION, syncNode } from "./sync.js";
+
+/** A site's nodes tend to change together. */
+const SETTLE_MS = 100;
+const MOST_NAMED = 10;
+
+export const site = defineFeature({
+  name: "site",
+  aliases: ["nodepool", "nodepool-controller"],
+  description: "Keeps each Site's labels, annotations and taints on its nodes",
+  workers: 8,
+  services: [membersService],
+  watches: [Site, Node, NodeState],
+  permissions: [
+    { kind: Site, subresource: "status", verbs: ["patch"] },
+    { kind: Node, verbs: ["patch"] },
+    { kind: NodeState, verbs: ["create", "patch"] },
+  ],
+  start(context) {
+    const members = context.use(membersService);
+    /** Why the API server refuses to change a node. */
+    const refusals = new Map<string, string>();
+
+    const sites = context.queue(async (name) => {
+      const object = context.cache(Site).get(name);
+      if (!object) return;
+      const all = members.of(name);
+      const notReady = all.filter((node) => !isReady(node)).map(({ metadata }) => metadata.name);
+      const refused = all.flatMap(({ metadata }) => refusals.get(metadata.name) ?? []);
+      const Synced: Verdict =
+        refused.length > 0
+          ? {
+              ok: false,
+              reason: "NodeRefused",
+              message: `Correct spec.labels, annotations or taints. ${someOf(refused, " ", 1)}`,
+            }
+          : { ok: true, reason: "Synced", message: "The members are kept in step." };
+      const fields = {
+        nodes: all.length,
+        readyNodes: all.length - notReady.length,
+        notReady: notReady.length > 0 ? notReady.slice(0, MOST_NAMED) : undefined,
+      };
+      await writeShare(context, Site, object, { manager: "berth-site", fields, verdicts: { Synced } });
+    }, "site-status");
+
+    const nodes = context.queue(async (name) => {
+      const before = refusals.get(name);
+      try {
+        await syncNode(name, context);
+        refusals.delete(name);
+      } catch (error) {
+        if (!hasCode(error, 422) && !hasCode(error, 403)) throw error;
+        refusals.set(name, messageOf(error));
+        // An admission policy may change its mind, but an invalid label stays invalid until the Site is edited.
+        if (hasCode(error, 403)) throw error;
+      } finally {
+        const home = siteOf(context.cache(Node).get(name));
+        if (home && before !== refusals.get(name)) sites.addAfter(home, SETTLE_MS);
+      }
+    });
+
+    members.onChange((name) => sites.addAfter(name, SETTLE_MS));
+    context.on(Site, (name, now, before) => {
+      sites.addAfter(name, SETTLE_MS);
+      if (now?.metadata.generation !== before?.metadata.generation)
+        for (const { metadata } of members.of(name)) nodes.add(metadata.name);
+    });
+    context.on(Node, (name, now, before) => {
+      if (siteOf(now) || siteOf(before)) nodes.add(name);
+    });
+    context.on(NodeState, (name, now, before) => {
+      if (now?.metadata.annotations?.[RECORD_ANNOTATION] !== before?.metadata.annotations?.[RECORD_ANNOTATION])
+        nodes.add(name);
+    });
+  },
+});
