@@ -55,6 +55,7 @@ spec:
                   pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
             spec:
               description: What the site's nodes have in common.
+              default: {}
               type: object
               properties:
                 labels:

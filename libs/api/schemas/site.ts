@@ -106,7 +106,8 @@ export const site = z
         }),
       )
       .optional()
-      .describe("What the site's nodes have in common."),
+      // Without a default, a server-side apply of an empty spec leaves a null, which is refused.
+      .meta({ description: "What the site's nodes have in common.", default: {} }),
     status: z
       .object({
         nodes: z.int().optional().describe("How many members there are."),

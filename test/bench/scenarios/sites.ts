@@ -1,0 +1,70 @@
+import pMap from "p-map";
+import { Node } from "#kube/kinds";
+import { eventually } from "#sandbox/eventually";
+import { SITE_LABEL, Site } from "#sites/kinds";
+import { CONCURRENCY, isIdle, numbers, PATIENT, residentMiBOf, writesOf } from "../fleet.js";
+import { printComparisons, printFigures, secondsFor } from "../report.js";
+import { type Scenario, startCluster } from "../scenario.js";
+
+const NODES_PER_SITE = 20;
+
+/** A site of twenty nodes for every hundred MACs, each with labels, a taint, a hold and a gateway Service. */
+export const scenario: Scenario = async ({ macs }) => {
+  const cluster = await startCluster();
+  const { client } = cluster;
+  const sites = numbers(Math.ceil(macs / 100)).map((n) => `site-${n}`);
+  const nodes = sites.flatMap((site, s) =>
+    numbers(NODES_PER_SITE, 1).map((n) => ({
+      metadata: { name: `${site}-node-${n}`, labels: { [SITE_LABEL]: site } },
+      status: {
+        addresses: [{ type: "InternalIP", address: `10.${s >> 8}.${s & 255}.${n}` }],
+        conditions: [{ type: "Ready", status: "True" }],
+      },
+    })),
+  );
+  await pMap(nodes, (node) => client.create(Node, node), CONCURRENCY);
+  const floor = await secondsFor(() =>
+    pMap(nodes, ({ metadata }) => client.patch(Node, metadata, { metadata: { labels: { floor: "1" } } }), CONCURRENCY),
+  );
+
+  const controller = await cluster.startController({ flags: ["--no-leader-election"] });
+  await eventually(() => isIdle(controller), PATIENT);
+  const applySites = async (tier: string) => {
+    const spec: Site["spec"] = {
+      labels: { tier },
+      taints: [{ key: "edge", effect: "NoSchedule" }],
+      holdFor: "24h",
+      gateway: { ports: [{ name: "vpn", port: 4500 }] },
+    };
+    const before = await writesOf(controller);
+    const seconds = await secondsFor(async () => {
+      await pMap(sites, (name) => client.apply(Site, { metadata: { name }, spec }), CONCURRENCY);
+      await eventually(async () => {
+        if (!(await isIdle(controller))) return false;
+        const [marked, all] = await Promise.all([
+          client.list(Node, { labelSelector: `tier=${tier}` }),
+          client.list(Site),
+        ]);
+        return (
+          marked.length === nodes.length &&
+          all.every(({ status }) => status?.readyNodes === NODES_PER_SITE && status.gateways)
+        );
+      }, PATIENT);
+    });
+    return { seconds, writes: (await writesOf(controller)) - before };
+  };
+  const made = await applySites("edge");
+  const edited = await applySites("far-edge");
+
+  const against = { other: floor, unit: "s", against: "a bare write to each node" };
+  printComparisons({
+    [`making ${sites.length} sites of ${NODES_PER_SITE} nodes`]: { berth: made.seconds, ...against },
+    "editing them all": { berth: edited.seconds, ...against },
+  });
+  printFigures({
+    "writes for each node, making": made.writes / nodes.length,
+    "writes for each node, editing": edited.writes / nodes.length,
+    "bytes for each Site": JSON.stringify(await cluster.get(Site, "site-0")).length,
+    "controller MiB": await residentMiBOf(controller),
+  });
+};
