@@ -18,8 +18,10 @@ const RETURN = 0x06;
 
 // Loads from these offsets read what the kernel knows about a frame, not its bytes.
 const PACKET_TYPE = 0xfffff000 + 4;
+const INTERFACE_INDEX = 0xfffff000 + 8;
 const VLAN_TAG = 0xfffff000 + 44;
 const VLAN_TAG_PRESENT = 0xfffff000 + 48;
+const PACKET_OTHERHOST = 3;
 const PACKET_OUTGOING = 4;
 
 export const INSTRUCTION_SIZE = 8;
@@ -46,6 +48,18 @@ export const DHCP_AND_ARP = assemble([
   { op: RETURN, k: 0xffffffff, label: "accept" },
   { op: RETURN, k: 0, label: "drop" },
 ]);
+
+/** Frames for the host on this very interface. A socket is also shown those of the VLANs and macvlans above it. */
+export function addressedTo(index: number): Buffer {
+  return assemble([
+    { op: LOAD_WORD, k: PACKET_TYPE },
+    { op: EQUALS, k: PACKET_OTHERHOST, ifTrue: "drop" },
+    { op: LOAD_WORD, k: INTERFACE_INDEX },
+    { op: EQUALS, k: index, ifFalse: "drop" },
+    { op: RETURN, k: 0xffffffff },
+    { op: RETURN, k: 0, label: "drop" },
+  ]);
+}
 
 /** The program that gives every frame one verdict. */
 export function always(verdict: number): Buffer {

@@ -14,6 +14,7 @@ import {
   linkHeader,
   RTEXT_FILTER_SKIP_STATS,
   RTM,
+  RTMGRP_IPV4_IFADDR,
   RTMGRP_LINK,
 } from "./rtnetlink.js";
 
@@ -80,8 +81,12 @@ export function listAddresses(): LinkAddress[] {
  * Calls `onChange` after links come, go or change, once for a burst, until the function returned is called.
  * It does not say what changed: list the links again. So nothing is lost when the kernel's queue overflows.
  */
-export function watchLinks(onChange: () => void, onError: (error: unknown) => void): () => void {
-  const address = u32(AF_NETLINK, 0, RTMGRP_LINK);
+export function watchLinks(
+  onChange: () => void,
+  onError: (error: unknown) => void,
+  { addresses = false } = {},
+): () => void {
+  const address = u32(AF_NETLINK, 0, RTMGRP_LINK | (addresses ? RTMGRP_IPV4_IFADDR : 0));
   const fd = openSocket(AF_NETLINK, (fd) => check("netlink bind", bind(fd, address, address.length)));
   const discarded = Buffer.alloc(1);
   const read = (): void => {

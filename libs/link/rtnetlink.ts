@@ -38,6 +38,7 @@ export const IFA_LOCAL = 2;
 export const IN6_ADDR_GEN_MODE_NONE = 1;
 export const MACVLAN_MODE_BRIDGE = 4;
 export const RTEXT_FILTER_SKIP_STATS = 8;
+export const RTMGRP_IPV4_IFADDR = 0x10;
 export const RTMGRP_LINK = 1;
 export const TC_ACT_SHOT = 2;
 export const TC_H_INGRESS = 0xfffffff1;

@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 import { Batch, BATCH_SIZE, SLOT_SIZE } from "./batch.js";
-import { DHCP_AND_ARP, INSTRUCTION_SIZE } from "./bpf.js";
+import { addressedTo, DHCP_AND_ARP, INSTRUCTION_SIZE } from "./bpf.js";
 import * as libc from "./libc.js";
 import { findLink, watchLinks } from "./links.js";
 import { report, whenReadable } from "./poll.js";
@@ -34,6 +34,7 @@ export const BATCHES_PER_WAKE = 4;
 const BUFFER_BYTES = 4 * 1024 * 1024;
 
 const ETH_P_ALL = 3;
+const ETH_P_ARP = 0x0806;
 const SOL_SOCKET = 1;
 const SO_RCVBUF = 8;
 const SO_RCVBUFFORCE = 33;
@@ -60,12 +61,15 @@ export class PacketSocket {
   #batching = false;
   #closed = false;
 
-  /** Opens a socket on the interface with this index, or throws a LinkError. */
-  constructor(index: number, handlers: Handlers) {
+  /**
+   * Opens a socket on the interface with this index, or throws a LinkError.
+   * `arpOnly` is for the host's own interfaces, whose other traffic then never meets the socket.
+   */
+  constructor(index: number, handlers: Handlers, { arpOnly = false } = {}) {
     this.#index = index;
     this.#handlers = handlers;
     this.#fd = attempt({ action: "open a packet socket", capability: "NET_RAW", module: "af_packet" }, () =>
-      libc.openSocket(libc.AF_PACKET, (fd) => listen(fd, index)),
+      libc.openSocket(libc.AF_PACKET, (fd) => listen(fd, index, arpOnly)),
     );
     this.#release = whenReadable(this.#fd, () => this.#receive(), handlers.onError);
   }
@@ -178,11 +182,12 @@ export class PacketSocket {
 }
 
 /** Binds last, so that no frame gets in ahead of the filter. */
-function listen(fd: number, index: number): void {
+function listen(fd: number, index: number, arpOnly: boolean): void {
   const set = (name: number, value: ArrayBufferView): number =>
     libc.setsockopt(fd, SOL_SOCKET, name, value, value.byteLength);
 
-  const program = BigUint64Array.of(BigInt(DHCP_AND_ARP.length / INSTRUCTION_SIZE), libc.addressOf(DHCP_AND_ARP));
+  const filter = arpOnly ? addressedTo(index) : DHCP_AND_ARP;
+  const program = BigUint64Array.of(BigInt(filter.length / INSTRUCTION_SIZE), libc.addressOf(filter));
   libc.check("attach filter", set(SO_ATTACH_FILTER, program));
 
   // In a user namespace the size cannot be forced, and net.core.rmem_max caps it.
@@ -192,7 +197,7 @@ function listen(fd: number, index: number): void {
   // Only a socket for all protocols sees frames before the port drops them.
   const address = Buffer.alloc(20);
   address.writeUInt16LE(libc.AF_PACKET, 0);
-  address.writeUInt16BE(ETH_P_ALL, 2);
+  address.writeUInt16BE(arpOnly ? ETH_P_ARP : ETH_P_ALL, 2);
   address.writeInt32LE(index, 4);
   libc.check("bind", libc.bind(fd, address, address.length));
 }
