@@ -43,6 +43,7 @@ jobs:
           npm ci
           IMAGE_REGISTRY="$REGISTRY" npm run generate
           mkdir "$RUNNER_TEMP/assets"
+          cp deploy/clusterctl/*.yaml "$RUNNER_TEMP/assets"
           npm pack --pack-destination "$RUNNER_TEMP/assets"
           helm package deploy/chart --destination "$RUNNER_TEMP"
           mv "$RUNNER_TEMP/berth-$VERSION.tgz" "$RUNNER_TEMP/assets/berth-chart-$VERSION.tgz"

@@ -23,6 +23,8 @@ controllers:
   gateway: false
   # Publishes node and site names as a hosts file, once there is a Site.
   site-hosts: false
+  # Writes k0s bootstrap data for Cluster API's Machines and MachinePools.
+  bootstrap: false
   # Keeps the agents' DaemonSet, when --image is given.
   agent: true
 # The controller's Deployment.

@@ -45,7 +45,7 @@ spec:
           args:
             - --http-address=:9470
             - --no-agent
-            - --controllers=*,-gateway,-site-hosts
+            - --controllers=*,-gateway,-site-hosts,-bootstrap
           env: []
           ports:
             - name: http

@@ -2,8 +2,16 @@ import { z } from "zod";
 import type { CustomResourceDefinition } from "#kube/kinds";
 import type { Kind } from "#kube/object";
 import { Site } from "#sites/kinds";
+import {
+  BOOTSTRAP_KINDS,
+  K0sControllerConfig,
+  K0sControllerConfigTemplate,
+  K0sWorkerConfig,
+  K0sWorkerConfigTemplate,
+} from "./bootstrap-kinds.js";
 import { GROUP, IPBlock, IPPool, NodeState, VERSION, VirtualMachineNetworkConfig } from "./kinds.js";
 import { PROVIDER_ID_CONDITION } from "./names.js";
+import { controllerConfig, controllerConfigTemplate, workerConfig, workerConfigTemplate } from "./schemas/bootstrap.js";
 import { ipBlock } from "./schemas/ipblock.js";
 import { ipPool } from "./schemas/ippool.js";
 import { nodeState } from "./schemas/nodestate.js";
@@ -13,6 +21,20 @@ import { vmNetworkConfig } from "./schemas/vmnetcfg.js";
 const column = (name: string, jsonPath: string, type = "string") => ({ name, type, jsonPath });
 const wide = (name: string, jsonPath: string, type?: string) => ({ ...column(name, jsonPath, type), priority: 1 });
 const conditionPath = (type: string, field = "status") => `.status.conditions[?(@.type=="${type}")].${field}`;
+
+function clusterApiLabels(kind: Kind): Record<string, string> | undefined {
+  // clusterctl moves only objects of the kinds that it finds by this label.
+  const moved = { "clusterctl.cluster.x-k8s.io": "" };
+  const contracts = { "cluster.x-k8s.io/v1beta1": VERSION, "cluster.x-k8s.io/v1beta2": VERSION };
+  if (BOOTSTRAP_KINDS.includes(kind)) return { ...moved, ...contracts };
+  return kind === IPPool ? moved : undefined;
+}
+
+const bootstrapColumns = [
+  column("Ready", conditionPath("Ready")),
+  column("Reason", conditionPath("Ready", "reason")),
+  wide("Token-Expires", ".status.tokenExpires"),
+];
 
 function define(kind: Kind, schema: z.ZodObject, shortName: string, columns: object[]): CustomResourceDefinition {
   const openAPIV3Schema = z.toJSONSchema(schema, {
@@ -26,10 +48,9 @@ function define(kind: Kind, schema: z.ZodObject, shortName: string, columns: obj
   return {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
-    // clusterctl moves only objects of the kinds that it finds by this label.
     metadata: {
       name: `${kind.plural}.${GROUP}`,
-      labels: kind === IPPool ? { "clusterctl.cluster.x-k8s.io": "" } : undefined,
+      labels: clusterApiLabels(kind),
     },
     spec: {
       group: GROUP,
@@ -92,5 +113,9 @@ export function crds(): CustomResourceDefinition[] {
       wide("Reported-ID", ".status.providerID.value"),
       wide("Source", ".status.providerID.source"),
     ]),
+    define(K0sWorkerConfig, workerConfig, "bworker", bootstrapColumns),
+    define(K0sControllerConfig, controllerConfig, "bcontroller", bootstrapColumns),
+    define(K0sWorkerConfigTemplate, workerConfigTemplate, "bworkertemplate", []),
+    define(K0sControllerConfigTemplate, controllerConfigTemplate, "bcontrollertemplate", []),
   ];
 }

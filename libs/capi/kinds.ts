@@ -3,6 +3,9 @@ import type { Condition } from "#kube/conditions";
 import type { Kind, KubeObject } from "#kube/object";
 
 export const CLUSTER_NAME_LABEL = "cluster.x-k8s.io/cluster-name";
+export const CONTROL_PLANE_LABEL = "cluster.x-k8s.io/control-plane";
+/** On a Node: its Machine, as the bootstrap data told the kubelet. */
+export const MACHINE_NAME_LABEL = "k0smotron.io/machine-name";
 const PAUSED_ANNOTATION = "cluster.x-k8s.io/paused";
 
 export const capiKind = <T extends KubeObject>(group: string, kind: string, plural: string): Kind<T> => ({
@@ -25,13 +28,27 @@ export interface Machine extends KubeObject {
     clusterName: string;
     version?: string;
     providerID?: string;
-    bootstrap?: { configRef?: { apiGroup?: string; apiVersion?: string; kind: string; name: string } };
+    bootstrap?: {
+      dataSecretName?: string;
+      configRef?: { apiGroup?: string; apiVersion?: string; kind: string; name: string };
+    };
     infrastructureRef?: { apiGroup?: string; apiVersion?: string; kind: string; name: string };
   };
-  status?: { phase?: string; addresses?: { type: string; address: string }[]; nodeRef?: { name: string } };
+  status?: {
+    phase?: string;
+    addresses?: { type: string; address: string }[];
+    nodeRef?: { name: string };
+    conditions?: Condition[];
+  };
 }
 
 export const Machine = capiKind<Machine>("cluster.x-k8s.io", "Machine", "machines");
+
+export interface MachinePool extends KubeObject {
+  spec: { clusterName: string; template?: { spec?: { version?: string } } };
+}
+
+export const MachinePool = capiKind<MachinePool>("cluster.x-k8s.io", "MachinePool", "machinepools");
 
 /** Whether an object, or its Cluster, asks controllers to leave it alone. */
 export function isPaused(object: KubeObject, cluster: Cluster | undefined): boolean {

@@ -10,12 +10,17 @@ export type ControllerSettings = OrHoles<
 const PORT = 9470;
 const NONROOT = 65532;
 
-export function controller(namespace: string, args: string[], settings: ControllerSettings): unknown[] {
+export function controller(
+  namespace: string,
+  args: string[],
+  settings: ControllerSettings,
+  containerName = "controller",
+): unknown[] {
   const labels = labelsOf("controller");
   const metadata = { name: CONTROLLER, namespace, labels };
   const selector = { matchLabels: labels };
   const container = {
-    name: "controller",
+    name: containerName,
     image: settings.image,
     imagePullPolicy: settings.imagePullPolicy,
     args: [`--http-address=:${PORT}`, ...args, ...each(settings.extraArgs)],

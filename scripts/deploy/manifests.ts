@@ -2,6 +2,7 @@ import { crds } from "#api/crds";
 import { agentDaemonSet } from "#deploy/agent";
 import { AGENT } from "#deploy/pods";
 import { agentSettings } from "#deploy/settings";
+import type { Feature } from "#runtime/feature";
 import { features } from "../../apps/controller/features/index.js";
 import { controller } from "./controller.js";
 import { agentPolicy, poolPolicy } from "./policies.js";
@@ -11,28 +12,40 @@ import { chartValues } from "./values.js";
 
 const namespace = "berth-system";
 
-/** deploy/manifests: a kustomize base with the chart's defaults, in which the DaemonSet is an ordinary object. */
-export function manifests(): Record<string, string> {
+/** The objects of an installation with the chart's defaults, by file. The DaemonSet is an ordinary object. */
+export function installation(isOn: (feature: Feature) => boolean, containerName?: string): Record<string, unknown[]> {
   const values = chartValues.parse({});
-  const off = features.filter(({ name }) => !values.controllers[name]);
+  const off = features.filter((feature) => !isOn(feature));
   const controllers = ["*", ...off.map(({ name }) => `-${name}`)].join();
   // The agent uses the host's network.
   const labels = { "pod-security.kubernetes.io/enforce": "privileged" };
-  const files = {
+  return {
     "namespace.yaml": [{ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace, labels } }],
     // kustomize reads no file outside its folder.
     "crds.yaml": crds(),
-    "rbac.yaml": rbac(namespace, (name) => name !== "agent" && values.controllers[name] === true),
+    "rbac.yaml": rbac(namespace, (name) => name !== "agent" && !off.some((feature) => feature.name === name)),
     "agent-policy.yaml": agentPolicy,
     "pool-policy.yaml": poolPolicy,
-    "controller.yaml": controller(namespace, ["--no-agent", `--controllers=${controllers}`], {
-      ...values,
-      ...values.controller,
-    }),
+    "controller.yaml": controller(
+      namespace,
+      ["--no-agent", `--controllers=${controllers}`],
+      {
+        ...values,
+        ...values.controller,
+      },
+      containerName,
+    ),
     "agent.yaml": [
       agentDaemonSet({ namespace, image: values.agent.image, serviceAccountName: AGENT }, agentSettings.parse({})),
     ],
   };
+}
+
+/** deploy/manifests: a kustomize base. */
+export function manifests(): Record<string, string> {
+  const { controllers } = chartValues.parse({});
+  const off = features.filter(({ name }) => !controllers[name]);
+  const files = installation((feature) => !off.includes(feature));
   const optional = Object.fromEntries(
     off.map((feature) => [`optional/${feature.name}.yaml`, featureRbac(feature, namespace)]),
   );

@@ -1,9 +1,11 @@
+import { BOOTSTRAP_KINDS } from "#api/bootstrap-kinds";
 import { IPPool, VirtualMachineNetworkConfig } from "#api/kinds";
 import { AGENT, CONTROLLER } from "#deploy/pods";
 import { groupOf } from "#kube/object";
 import { type Feature, type Needs, needsOf, type Permission } from "#runtime/feature";
 import { managerNeeds } from "#runtime/manager";
 import { agentNeeds } from "../../apps/agent/needs.js";
+import { bootstrap } from "../../apps/controller/features/bootstrap/feature.js";
 import { features } from "../../apps/controller/features/index.js";
 import { type Hole, when } from "./template.js";
 
@@ -51,9 +53,25 @@ const account = (name: string, namespace: string, rules: (local: boolean) => unk
   ...roles(name, name, namespace, rules),
 ];
 
-/** What one more feature adds to the controller's account. */
-export const featureRbac = (feature: Feature, namespace: string): unknown[] =>
-  roles(`${CONTROLLER}-${feature.name}`, CONTROLLER, namespace, (local) => rulesOf(needsOf(feature), local));
+/** Lets Cluster API's own controllers copy templates, and own and delete configs. */
+const clusterApiManager = {
+  apiVersion,
+  kind: "ClusterRole",
+  metadata: { name: "berth-cluster-api-manager", labels: { "cluster.x-k8s.io/aggregate-to-manager": "true" } },
+  rules: rulesOf(
+    {
+      watches: BOOTSTRAP_KINDS,
+      permissions: BOOTSTRAP_KINDS.map((kind) => ({ kind, verbs: ["create", "update", "patch", "delete"] })),
+    },
+    false,
+  ),
+};
+
+/** What one more feature adds to an installation. */
+export const featureRbac = (feature: Feature, namespace: string): unknown[] => [
+  ...roles(`${CONTROLLER}-${feature.name}`, CONTROLLER, namespace, (local) => rulesOf(needsOf(feature), local)),
+  ...(feature === bootstrap ? [clusterApiManager] : []),
+];
 
 /** Adds to one of Kubernetes's default roles. */
 const aggregated = (role: "view" | "edit", permissions: Permission[]) => ({
@@ -70,6 +88,7 @@ export function rbac(namespace: string, isOn: (feature: string) => boolean | Hol
       ...features.flatMap((feature) => when(isOn(feature.name), rulesOf(needsOf(feature), local))),
     ]),
     ...account(AGENT, namespace, (local) => rulesOf(agentNeeds, local)),
+    ...when(isOn(bootstrap.name), [clusterApiManager]),
     aggregated(
       "view",
       [VirtualMachineNetworkConfig, IPPool].map((kind) => ({ kind, verbs: READ })),

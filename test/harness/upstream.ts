@@ -11,6 +11,11 @@ export function upstreamCrd(kind: Kind, { status = false } = {}): Manifest {
   const group = groupOf(kind);
   if (UPSTREAM_CRDS)
     return parseManifests(readFileSync(join(UPSTREAM_CRDS, `${group}_${kind.plural}.yaml`), "utf8"))[0] as Manifest;
+  return standInCrd(kind, { status });
+}
+
+export function standInCrd(kind: Kind, { status = false } = {}): Manifest {
+  const group = groupOf(kind);
   const version = {
     name: kind.apiVersion.slice(group.length + 1),
     served: true,

@@ -1,5 +1,6 @@
 import type { Feature } from "#runtime/feature";
 import { agent } from "./agent/feature.js";
+import { bootstrap } from "./bootstrap/feature.js";
 import { gateway } from "./gateway/feature.js";
 import { ipaddressclaim } from "./ipaddressclaim/feature.js";
 import { ippool } from "./ippool/feature.js";
@@ -20,5 +21,6 @@ export const features: Feature[] = [
   site,
   gateway,
   siteHosts,
+  bootstrap,
   agent,
 ];

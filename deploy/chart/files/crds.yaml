@@ -1010,6 +1010,7 @@ spec:
                   pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
             spec:
               description: What the site's nodes have in common.
+              default: {}
               type: object
               properties:
                 labels:
@@ -1647,3 +1648,1351 @@ spec:
           required:
             - spec
           description: All that passes between the controller and the agent of one Node, whose name it has.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: k0sworkerconfigs.berth.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    cluster.x-k8s.io/v1beta1: v1alpha1
+    cluster.x-k8s.io/v1beta2: v1alpha1
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: berth.dev
+  scope: Namespaced
+  names:
+    kind: K0sWorkerConfig
+    plural: k0sworkerconfigs
+    singular: k0sworkerconfig
+    shortNames:
+      - bworker
+    categories:
+      - berth
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Token-Expires
+          type: string
+          jsonPath: .status.tokenExpires
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              description: How to set the machine up.
+              type: object
+              properties:
+                version:
+                  description: "The k0s version. Default: that of the Machine or MachinePool."
+                  type: string
+                  maxLength: 64
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^((v?[0-9]+[.][0-9]+[.][0-9]+([-+][-+.0-9A-Za-z]+)?)?)$')
+                      message: version must be like v1.33.1+k0s.0
+                args:
+                  description: More arguments for k0s install. Each item is one argument, and no shell reads it.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                useSystemHostname:
+                  description: Names the Node after the host, and not after the Machine.
+                  type: boolean
+                files:
+                  description: Files to write before any command runs.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      path:
+                        type: string
+                        maxLength: 1024
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^(/[^[:cntrl:]]*)$')
+                            message: path must be an absolute path
+                        description: Where to write it.
+                      permissions:
+                        description: "The mode, in octal. Default: 0600 for content from a Secret, else 0644."
+                        type: string
+                        maxLength: 5
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^(0?[0-7]{3,4})$')
+                            message: permissions must be octal, such as 0644
+                      content:
+                        description: The text, written as it is.
+                        type: string
+                      contentFrom:
+                        description: Where to read the content.
+                        type: object
+                        properties:
+                          secretRef:
+                            description: A key of a Secret.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                x-kubernetes-validations:
+                                  - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                    message: name must be the name of an object in this namespace
+                                description: The object, in this namespace.
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                                description: The key in its data.
+                            required:
+                              - name
+                              - key
+                          configMapRef:
+                            description: A key of a ConfigMap.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                x-kubernetes-validations:
+                                  - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                    message: name must be the name of an object in this namespace
+                                description: The object, in this namespace.
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                                description: The key in its data.
+                            required:
+                              - name
+                              - key
+                        x-kubernetes-validations:
+                          - rule: has(self.secretRef) != has(self.configMapRef)
+                            message: give exactly one of secretRef and configMapRef
+                    required:
+                      - path
+                    x-kubernetes-validations:
+                      - rule: has(self.content) != has(self.contentFrom)
+                        message: give exactly one of content and contentFrom
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - path
+                preK0sCommands:
+                  description: Shell commands to run before k0s is downloaded.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                postK0sCommands:
+                  description: Shell commands to run after k0s is started.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                preStartCommands:
+                  description: The older name of preK0sCommands. These run first.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                postStartCommands:
+                  description: The older name of postK0sCommands. These run first.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                preInstalledK0s:
+                  description: The image has k0s, so nothing is downloaded.
+                  type: boolean
+                downloadURL:
+                  description: "Where the k0s binary is. Default: the script at get.k0s.sh fetches it."
+                  type: string
+                  maxLength: 2048
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^(((https?|oci)://[^[:space:]]+)?)$')
+                      message: downloadURL must be an http, https or oci URL
+                k0sInstallDir:
+                  description: "The binary's folder. Default: /usr/local/bin."
+                  type: string
+                  maxLength: 1024
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^(/[^[:cntrl:]]*)$')
+                      message: k0sInstallDir must be an absolute path
+                workingDir:
+                  description: "The folder of k0s.token and k0s.yaml. Default: /etc."
+                  type: string
+                  maxLength: 1024
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^(/[^[:cntrl:]]*)$')
+                      message: workingDir must be an absolute path
+                secretMetadata:
+                  description: Metadata for the Secret that holds the data.
+                  type: object
+                  properties:
+                    labels:
+                      description: Labels to add.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    annotations:
+                      description: Annotations to add.
+                      type: object
+                      additionalProperties:
+                        type: string
+                provisioner:
+                  description: How the machine reads the data.
+                  type: object
+                  properties:
+                    type:
+                      description: "The format of the data: cloud-config (the default) or ignition."
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(cloud-config|ignition)$')
+                          message: "type must be cloud-config or ignition: berth writes no PowerShell"
+                    platform:
+                      description: Only linux.
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(linux)$')
+                          message: "platform must be linux: berth does not bootstrap Windows"
+                    ignition:
+                      description: "Settings for Ignition. Default: version 3.2.0 of its specification."
+                      type: object
+                      properties:
+                        variant:
+                          type: string
+                          maxLength: 32
+                          description: The Butane variant, such as fcos or flatcar.
+                        version:
+                          type: string
+                          maxLength: 32
+                          description: The variant's version. The two decide the Ignition version.
+                        additionalConfig:
+                          description: Ignition JSON or plain Butane YAML to merge in.
+                          type: string
+                      required:
+                        - variant
+                        - version
+                    customUserDataRef:
+                      description: More user data, in the same format, to merge in.
+                      type: object
+                      properties:
+                        secretRef:
+                          description: A key of a Secret.
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              maxLength: 253
+                              x-kubernetes-validations:
+                                - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                  message: name must be the name of an object in this namespace
+                              description: The object, in this namespace.
+                            key:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              description: The key in its data.
+                          required:
+                            - name
+                            - key
+                        configMapRef:
+                          description: A key of a ConfigMap.
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              maxLength: 253
+                              x-kubernetes-validations:
+                                - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                  message: name must be the name of an object in this namespace
+                              description: The object, in this namespace.
+                            key:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              description: The key in its data.
+                          required:
+                            - name
+                            - key
+                      x-kubernetes-validations:
+                        - rule: has(self.secretRef) != has(self.configMapRef)
+                          message: give exactly one of secretRef and configMapRef
+            status:
+              description: Whether its data is there.
+              type: object
+              properties:
+                dataSecretName:
+                  description: The Secret that holds the data.
+                  type: string
+                ready:
+                  description: The data exists, for Cluster API's v1beta1 contract.
+                  type: boolean
+                initialization:
+                  description: For Cluster API's v1beta2 contract.
+                  type: object
+                  properties:
+                    dataSecretCreated:
+                      description: The data exists.
+                      type: boolean
+                tokenExpires:
+                  description: When the join token ends, unless it is renewed.
+                  type: string
+                  format: date-time
+                conditions:
+                  description: Ready, DataSecretAvailable and Paused.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, as one word.
+                      message:
+                        type: string
+                        description: The cause and what to do about it.
+                      observedGeneration:
+                        description: The metadata.generation that this was computed from.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+          description: Cluster API bootstrap data for a k0s worker.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: k0scontrollerconfigs.berth.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    cluster.x-k8s.io/v1beta1: v1alpha1
+    cluster.x-k8s.io/v1beta2: v1alpha1
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: berth.dev
+  scope: Namespaced
+  names:
+    kind: K0sControllerConfig
+    plural: k0scontrollerconfigs
+    singular: k0scontrollerconfig
+    shortNames:
+      - bcontroller
+    categories:
+      - berth
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Token-Expires
+          type: string
+          jsonPath: .status.tokenExpires
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              description: How to set the machine up.
+              type: object
+              properties:
+                version:
+                  description: "The k0s version. Default: that of the Machine or MachinePool."
+                  type: string
+                  maxLength: 64
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^((v?[0-9]+[.][0-9]+[.][0-9]+([-+][-+.0-9A-Za-z]+)?)?)$')
+                      message: version must be like v1.33.1+k0s.0
+                args:
+                  description: More arguments for k0s install. Each item is one argument, and no shell reads it.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                useSystemHostname:
+                  description: Names the Node after the host, and not after the Machine.
+                  type: boolean
+                files:
+                  description: Files to write before any command runs.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      path:
+                        type: string
+                        maxLength: 1024
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^(/[^[:cntrl:]]*)$')
+                            message: path must be an absolute path
+                        description: Where to write it.
+                      permissions:
+                        description: "The mode, in octal. Default: 0600 for content from a Secret, else 0644."
+                        type: string
+                        maxLength: 5
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^(0?[0-7]{3,4})$')
+                            message: permissions must be octal, such as 0644
+                      content:
+                        description: The text, written as it is.
+                        type: string
+                      contentFrom:
+                        description: Where to read the content.
+                        type: object
+                        properties:
+                          secretRef:
+                            description: A key of a Secret.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                x-kubernetes-validations:
+                                  - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                    message: name must be the name of an object in this namespace
+                                description: The object, in this namespace.
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                                description: The key in its data.
+                            required:
+                              - name
+                              - key
+                          configMapRef:
+                            description: A key of a ConfigMap.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                x-kubernetes-validations:
+                                  - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                    message: name must be the name of an object in this namespace
+                                description: The object, in this namespace.
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                                description: The key in its data.
+                            required:
+                              - name
+                              - key
+                        x-kubernetes-validations:
+                          - rule: has(self.secretRef) != has(self.configMapRef)
+                            message: give exactly one of secretRef and configMapRef
+                    required:
+                      - path
+                    x-kubernetes-validations:
+                      - rule: has(self.content) != has(self.contentFrom)
+                        message: give exactly one of content and contentFrom
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - path
+                preK0sCommands:
+                  description: Shell commands to run before k0s is downloaded.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                postK0sCommands:
+                  description: Shell commands to run after k0s is started.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                preStartCommands:
+                  description: The older name of preK0sCommands. These run first.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                postStartCommands:
+                  description: The older name of postK0sCommands. These run first.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                preInstalledK0s:
+                  description: The image has k0s, so nothing is downloaded.
+                  type: boolean
+                downloadURL:
+                  description: "Where the k0s binary is. Default: the script at get.k0s.sh fetches it."
+                  type: string
+                  maxLength: 2048
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^(((https?|oci)://[^[:space:]]+)?)$')
+                      message: downloadURL must be an http, https or oci URL
+                k0sInstallDir:
+                  description: "The binary's folder. Default: /usr/local/bin."
+                  type: string
+                  maxLength: 1024
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^(/[^[:cntrl:]]*)$')
+                      message: k0sInstallDir must be an absolute path
+                workingDir:
+                  description: "The folder of k0s.token and k0s.yaml. Default: /etc."
+                  type: string
+                  maxLength: 1024
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^(/[^[:cntrl:]]*)$')
+                      message: workingDir must be an absolute path
+                secretMetadata:
+                  description: Metadata for the Secret that holds the data.
+                  type: object
+                  properties:
+                    labels:
+                      description: Labels to add.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    annotations:
+                      description: Annotations to add.
+                      type: object
+                      additionalProperties:
+                        type: string
+                provisioner:
+                  description: How the machine reads the data.
+                  type: object
+                  properties:
+                    type:
+                      description: "The format of the data: cloud-config (the default) or ignition."
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(cloud-config|ignition)$')
+                          message: "type must be cloud-config or ignition: berth writes no PowerShell"
+                    platform:
+                      description: Only linux.
+                      type: string
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(linux)$')
+                          message: "platform must be linux: berth does not bootstrap Windows"
+                    ignition:
+                      description: "Settings for Ignition. Default: version 3.2.0 of its specification."
+                      type: object
+                      properties:
+                        variant:
+                          type: string
+                          maxLength: 32
+                          description: The Butane variant, such as fcos or flatcar.
+                        version:
+                          type: string
+                          maxLength: 32
+                          description: The variant's version. The two decide the Ignition version.
+                        additionalConfig:
+                          description: Ignition JSON or plain Butane YAML to merge in.
+                          type: string
+                      required:
+                        - variant
+                        - version
+                    customUserDataRef:
+                      description: More user data, in the same format, to merge in.
+                      type: object
+                      properties:
+                        secretRef:
+                          description: A key of a Secret.
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              maxLength: 253
+                              x-kubernetes-validations:
+                                - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                  message: name must be the name of an object in this namespace
+                              description: The object, in this namespace.
+                            key:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              description: The key in its data.
+                          required:
+                            - name
+                            - key
+                        configMapRef:
+                          description: A key of a ConfigMap.
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              maxLength: 253
+                              x-kubernetes-validations:
+                                - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                  message: name must be the name of an object in this namespace
+                              description: The object, in this namespace.
+                            key:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              description: The key in its data.
+                          required:
+                            - name
+                            - key
+                      x-kubernetes-validations:
+                        - rule: has(self.secretRef) != has(self.configMapRef)
+                          message: give exactly one of secretRef and configMapRef
+                k0s:
+                  description: A k0s ClusterConfig, written to k0s.yaml.
+                  type: object
+                  properties: {}
+                  x-kubernetes-preserve-unknown-fields: true
+                tunneling:
+                  description: Refused if enabled.
+                  type: object
+                  properties:
+                    enabled:
+                      description: Only false.
+                      type: boolean
+                      x-kubernetes-validations:
+                        - rule: "!self"
+                          message: "berth has no tunnel: make the control plane endpoint reachable"
+                    serverAddress:
+                      description: Not used.
+                      type: string
+                    serverNodePort:
+                      description: Not used.
+                      type: integer
+                    tunnelingNodePort:
+                      description: Not used.
+                      type: integer
+                    mode:
+                      description: Not used.
+                      type: string
+            status:
+              description: Whether its data is there.
+              type: object
+              properties:
+                dataSecretName:
+                  description: The Secret that holds the data.
+                  type: string
+                ready:
+                  description: The data exists, for Cluster API's v1beta1 contract.
+                  type: boolean
+                initialization:
+                  description: For Cluster API's v1beta2 contract.
+                  type: object
+                  properties:
+                    dataSecretCreated:
+                      description: The data exists.
+                      type: boolean
+                tokenExpires:
+                  description: When the join token ends, unless it is renewed.
+                  type: string
+                  format: date-time
+                conditions:
+                  description: Ready, DataSecretAvailable and Paused.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, as one word.
+                      message:
+                        type: string
+                        description: The cause and what to do about it.
+                      observedGeneration:
+                        description: The metadata.generation that this was computed from.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+          description: Cluster API bootstrap data for a k0s controller.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: k0sworkerconfigtemplates.berth.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    cluster.x-k8s.io/v1beta1: v1alpha1
+    cluster.x-k8s.io/v1beta2: v1alpha1
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: berth.dev
+  scope: Namespaced
+  names:
+    kind: K0sWorkerConfigTemplate
+    plural: k0sworkerconfigtemplates
+    singular: k0sworkerconfigtemplate
+    shortNames:
+      - bworkertemplate
+    categories:
+      - berth
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                template:
+                  type: object
+                  properties:
+                    metadata:
+                      description: Metadata for each copy.
+                      type: object
+                      properties:
+                        labels:
+                          description: Labels to add.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        annotations:
+                          description: Annotations to add.
+                          type: object
+                          additionalProperties:
+                            type: string
+                    spec:
+                      description: The spec of each K0sWorkerConfig.
+                      type: object
+                      properties:
+                        version:
+                          description: "The k0s version. Default: that of the Machine or MachinePool."
+                          type: string
+                          maxLength: 64
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^((v?[0-9]+[.][0-9]+[.][0-9]+([-+][-+.0-9A-Za-z]+)?)?)$')
+                              message: version must be like v1.33.1+k0s.0
+                        args:
+                          description: More arguments for k0s install. Each item is one argument, and no shell reads it.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: string
+                        useSystemHostname:
+                          description: Names the Node after the host, and not after the Machine.
+                          type: boolean
+                        files:
+                          description: Files to write before any command runs.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              path:
+                                type: string
+                                maxLength: 1024
+                                x-kubernetes-validations:
+                                  - rule: self.matches(r'^(/[^[:cntrl:]]*)$')
+                                    message: path must be an absolute path
+                                description: Where to write it.
+                              permissions:
+                                description: "The mode, in octal. Default: 0600 for content from a Secret, else 0644."
+                                type: string
+                                maxLength: 5
+                                x-kubernetes-validations:
+                                  - rule: self.matches(r'^(0?[0-7]{3,4})$')
+                                    message: permissions must be octal, such as 0644
+                              content:
+                                description: The text, written as it is.
+                                type: string
+                              contentFrom:
+                                description: Where to read the content.
+                                type: object
+                                properties:
+                                  secretRef:
+                                    description: A key of a Secret.
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        x-kubernetes-validations:
+                                          - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                            message: name must be the name of an object in this namespace
+                                        description: The object, in this namespace.
+                                      key:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 253
+                                        description: The key in its data.
+                                    required:
+                                      - name
+                                      - key
+                                  configMapRef:
+                                    description: A key of a ConfigMap.
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        x-kubernetes-validations:
+                                          - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                            message: name must be the name of an object in this namespace
+                                        description: The object, in this namespace.
+                                      key:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 253
+                                        description: The key in its data.
+                                    required:
+                                      - name
+                                      - key
+                                x-kubernetes-validations:
+                                  - rule: has(self.secretRef) != has(self.configMapRef)
+                                    message: give exactly one of secretRef and configMapRef
+                            required:
+                              - path
+                            x-kubernetes-validations:
+                              - rule: has(self.content) != has(self.contentFrom)
+                                message: give exactly one of content and contentFrom
+                          x-kubernetes-list-type: map
+                          x-kubernetes-list-map-keys:
+                            - path
+                        preK0sCommands:
+                          description: Shell commands to run before k0s is downloaded.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: string
+                        postK0sCommands:
+                          description: Shell commands to run after k0s is started.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: string
+                        preStartCommands:
+                          description: The older name of preK0sCommands. These run first.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: string
+                        postStartCommands:
+                          description: The older name of postK0sCommands. These run first.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: string
+                        preInstalledK0s:
+                          description: The image has k0s, so nothing is downloaded.
+                          type: boolean
+                        downloadURL:
+                          description: "Where the k0s binary is. Default: the script at get.k0s.sh fetches it."
+                          type: string
+                          maxLength: 2048
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^(((https?|oci)://[^[:space:]]+)?)$')
+                              message: downloadURL must be an http, https or oci URL
+                        k0sInstallDir:
+                          description: "The binary's folder. Default: /usr/local/bin."
+                          type: string
+                          maxLength: 1024
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^(/[^[:cntrl:]]*)$')
+                              message: k0sInstallDir must be an absolute path
+                        workingDir:
+                          description: "The folder of k0s.token and k0s.yaml. Default: /etc."
+                          type: string
+                          maxLength: 1024
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^(/[^[:cntrl:]]*)$')
+                              message: workingDir must be an absolute path
+                        secretMetadata:
+                          description: Metadata for the Secret that holds the data.
+                          type: object
+                          properties:
+                            labels:
+                              description: Labels to add.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            annotations:
+                              description: Annotations to add.
+                              type: object
+                              additionalProperties:
+                                type: string
+                        provisioner:
+                          description: How the machine reads the data.
+                          type: object
+                          properties:
+                            type:
+                              description: "The format of the data: cloud-config (the default) or ignition."
+                              type: string
+                              maxLength: 32
+                              x-kubernetes-validations:
+                                - rule: self.matches(r'^(cloud-config|ignition)$')
+                                  message: "type must be cloud-config or ignition: berth writes no PowerShell"
+                            platform:
+                              description: Only linux.
+                              type: string
+                              maxLength: 32
+                              x-kubernetes-validations:
+                                - rule: self.matches(r'^(linux)$')
+                                  message: "platform must be linux: berth does not bootstrap Windows"
+                            ignition:
+                              description: "Settings for Ignition. Default: version 3.2.0 of its specification."
+                              type: object
+                              properties:
+                                variant:
+                                  type: string
+                                  maxLength: 32
+                                  description: The Butane variant, such as fcos or flatcar.
+                                version:
+                                  type: string
+                                  maxLength: 32
+                                  description: The variant's version. The two decide the Ignition version.
+                                additionalConfig:
+                                  description: Ignition JSON or plain Butane YAML to merge in.
+                                  type: string
+                              required:
+                                - variant
+                                - version
+                            customUserDataRef:
+                              description: More user data, in the same format, to merge in.
+                              type: object
+                              properties:
+                                secretRef:
+                                  description: A key of a Secret.
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      maxLength: 253
+                                      x-kubernetes-validations:
+                                        - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                          message: name must be the name of an object in this namespace
+                                      description: The object, in this namespace.
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                      description: The key in its data.
+                                  required:
+                                    - name
+                                    - key
+                                configMapRef:
+                                  description: A key of a ConfigMap.
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      maxLength: 253
+                                      x-kubernetes-validations:
+                                        - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                          message: name must be the name of an object in this namespace
+                                      description: The object, in this namespace.
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                      description: The key in its data.
+                                  required:
+                                    - name
+                                    - key
+                              x-kubernetes-validations:
+                                - rule: has(self.secretRef) != has(self.configMapRef)
+                                  message: give exactly one of secretRef and configMapRef
+                  description: What to copy.
+              required:
+                - template
+              description: The template.
+          required:
+            - spec
+          description: Cluster API makes a K0sWorkerConfig from this for each Machine.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: k0scontrollerconfigtemplates.berth.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    cluster.x-k8s.io/v1beta1: v1alpha1
+    cluster.x-k8s.io/v1beta2: v1alpha1
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: berth.dev
+  scope: Namespaced
+  names:
+    kind: K0sControllerConfigTemplate
+    plural: k0scontrollerconfigtemplates
+    singular: k0scontrollerconfigtemplate
+    shortNames:
+      - bcontrollertemplate
+    categories:
+      - berth
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                template:
+                  type: object
+                  properties:
+                    metadata:
+                      description: Metadata for each copy.
+                      type: object
+                      properties:
+                        labels:
+                          description: Labels to add.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        annotations:
+                          description: Annotations to add.
+                          type: object
+                          additionalProperties:
+                            type: string
+                    spec:
+                      description: The spec of each K0sControllerConfig.
+                      type: object
+                      properties:
+                        version:
+                          description: "The k0s version. Default: that of the Machine or MachinePool."
+                          type: string
+                          maxLength: 64
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^((v?[0-9]+[.][0-9]+[.][0-9]+([-+][-+.0-9A-Za-z]+)?)?)$')
+                              message: version must be like v1.33.1+k0s.0
+                        args:
+                          description: More arguments for k0s install. Each item is one argument, and no shell reads it.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: string
+                        useSystemHostname:
+                          description: Names the Node after the host, and not after the Machine.
+                          type: boolean
+                        files:
+                          description: Files to write before any command runs.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              path:
+                                type: string
+                                maxLength: 1024
+                                x-kubernetes-validations:
+                                  - rule: self.matches(r'^(/[^[:cntrl:]]*)$')
+                                    message: path must be an absolute path
+                                description: Where to write it.
+                              permissions:
+                                description: "The mode, in octal. Default: 0600 for content from a Secret, else 0644."
+                                type: string
+                                maxLength: 5
+                                x-kubernetes-validations:
+                                  - rule: self.matches(r'^(0?[0-7]{3,4})$')
+                                    message: permissions must be octal, such as 0644
+                              content:
+                                description: The text, written as it is.
+                                type: string
+                              contentFrom:
+                                description: Where to read the content.
+                                type: object
+                                properties:
+                                  secretRef:
+                                    description: A key of a Secret.
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        x-kubernetes-validations:
+                                          - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                            message: name must be the name of an object in this namespace
+                                        description: The object, in this namespace.
+                                      key:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 253
+                                        description: The key in its data.
+                                    required:
+                                      - name
+                                      - key
+                                  configMapRef:
+                                    description: A key of a ConfigMap.
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        x-kubernetes-validations:
+                                          - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                            message: name must be the name of an object in this namespace
+                                        description: The object, in this namespace.
+                                      key:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 253
+                                        description: The key in its data.
+                                    required:
+                                      - name
+                                      - key
+                                x-kubernetes-validations:
+                                  - rule: has(self.secretRef) != has(self.configMapRef)
+                                    message: give exactly one of secretRef and configMapRef
+                            required:
+                              - path
+                            x-kubernetes-validations:
+                              - rule: has(self.content) != has(self.contentFrom)
+                                message: give exactly one of content and contentFrom
+                          x-kubernetes-list-type: map
+                          x-kubernetes-list-map-keys:
+                            - path
+                        preK0sCommands:
+                          description: Shell commands to run before k0s is downloaded.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: string
+                        postK0sCommands:
+                          description: Shell commands to run after k0s is started.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: string
+                        preStartCommands:
+                          description: The older name of preK0sCommands. These run first.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: string
+                        postStartCommands:
+                          description: The older name of postK0sCommands. These run first.
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: string
+                        preInstalledK0s:
+                          description: The image has k0s, so nothing is downloaded.
+                          type: boolean
+                        downloadURL:
+                          description: "Where the k0s binary is. Default: the script at get.k0s.sh fetches it."
+                          type: string
+                          maxLength: 2048
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^(((https?|oci)://[^[:space:]]+)?)$')
+                              message: downloadURL must be an http, https or oci URL
+                        k0sInstallDir:
+                          description: "The binary's folder. Default: /usr/local/bin."
+                          type: string
+                          maxLength: 1024
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^(/[^[:cntrl:]]*)$')
+                              message: k0sInstallDir must be an absolute path
+                        workingDir:
+                          description: "The folder of k0s.token and k0s.yaml. Default: /etc."
+                          type: string
+                          maxLength: 1024
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^(/[^[:cntrl:]]*)$')
+                              message: workingDir must be an absolute path
+                        secretMetadata:
+                          description: Metadata for the Secret that holds the data.
+                          type: object
+                          properties:
+                            labels:
+                              description: Labels to add.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            annotations:
+                              description: Annotations to add.
+                              type: object
+                              additionalProperties:
+                                type: string
+                        provisioner:
+                          description: How the machine reads the data.
+                          type: object
+                          properties:
+                            type:
+                              description: "The format of the data: cloud-config (the default) or ignition."
+                              type: string
+                              maxLength: 32
+                              x-kubernetes-validations:
+                                - rule: self.matches(r'^(cloud-config|ignition)$')
+                                  message: "type must be cloud-config or ignition: berth writes no PowerShell"
+                            platform:
+                              description: Only linux.
+                              type: string
+                              maxLength: 32
+                              x-kubernetes-validations:
+                                - rule: self.matches(r'^(linux)$')
+                                  message: "platform must be linux: berth does not bootstrap Windows"
+                            ignition:
+                              description: "Settings for Ignition. Default: version 3.2.0 of its specification."
+                              type: object
+                              properties:
+                                variant:
+                                  type: string
+                                  maxLength: 32
+                                  description: The Butane variant, such as fcos or flatcar.
+                                version:
+                                  type: string
+                                  maxLength: 32
+                                  description: The variant's version. The two decide the Ignition version.
+                                additionalConfig:
+                                  description: Ignition JSON or plain Butane YAML to merge in.
+                                  type: string
+                              required:
+                                - variant
+                                - version
+                            customUserDataRef:
+                              description: More user data, in the same format, to merge in.
+                              type: object
+                              properties:
+                                secretRef:
+                                  description: A key of a Secret.
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      maxLength: 253
+                                      x-kubernetes-validations:
+                                        - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                          message: name must be the name of an object in this namespace
+                                      description: The object, in this namespace.
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                      description: The key in its data.
+                                  required:
+                                    - name
+                                    - key
+                                configMapRef:
+                                  description: A key of a ConfigMap.
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      maxLength: 253
+                                      x-kubernetes-validations:
+                                        - rule: self.matches(r'^([a-z0-9][-a-z0-9.]*)$')
+                                          message: name must be the name of an object in this namespace
+                                      description: The object, in this namespace.
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                      description: The key in its data.
+                                  required:
+                                    - name
+                                    - key
+                              x-kubernetes-validations:
+                                - rule: has(self.secretRef) != has(self.configMapRef)
+                                  message: give exactly one of secretRef and configMapRef
+                        k0s:
+                          description: A k0s ClusterConfig, written to k0s.yaml.
+                          type: object
+                          properties: {}
+                          x-kubernetes-preserve-unknown-fields: true
+                        tunneling:
+                          description: Refused if enabled.
+                          type: object
+                          properties:
+                            enabled:
+                              description: Only false.
+                              type: boolean
+                              x-kubernetes-validations:
+                                - rule: "!self"
+                                  message: "berth has no tunnel: make the control plane endpoint reachable"
+                            serverAddress:
+                              description: Not used.
+                              type: string
+                            serverNodePort:
+                              description: Not used.
+                              type: integer
+                            tunnelingNodePort:
+                              description: Not used.
+                              type: integer
+                            mode:
+                              description: Not used.
+                              type: string
+                  description: What to copy.
+              required:
+                - template
+              description: The template.
+          required:
+            - spec
+          description: Cluster API makes a K0sControllerConfig from this for each Machine.

@@ -434,6 +434,74 @@ rules:
       - create
       - patch
   {{- end }}
+  {{- if (index .Values.controllers "bootstrap") }}
+  - apiGroups:
+      - berth.dev
+    resources:
+      - k0sworkerconfigs
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - k0scontrollerconfigs
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - clusters
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - machines
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - machinepools
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - k0sworkerconfigs/status
+    verbs:
+      - update
+  - apiGroups:
+      - berth.dev
+    resources:
+      - k0scontrollerconfigs/status
+    verbs:
+      - update
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - get
+      - create
+      - update
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    verbs:
+      - get
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -606,6 +674,64 @@ subjects:
   - kind: ServiceAccount
     name: berth-agent
     namespace: {{ toJson (.Release.Namespace) }}
+{{- if (index .Values.controllers "bootstrap") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-cluster-api-manager
+  labels:
+    cluster.x-k8s.io/aggregate-to-manager: "true"
+rules:
+  - apiGroups:
+      - berth.dev
+    resources:
+      - k0sworkerconfigs
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - berth.dev
+    resources:
+      - k0scontrollerconfigs
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - berth.dev
+    resources:
+      - k0sworkerconfigtemplates
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - berth.dev
+    resources:
+      - k0scontrollerconfigtemplates
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -10,6 +10,7 @@ import { finish, kubectlFor } from "../../harness/kubectl.js";
 import { addressOf, claim, mac, pool } from "../../harness/objects.js";
 import { program } from "../../harness/programs.js";
 import { ApiProxy } from "../../harness/proxy.js";
+import { expectCovered, isBootstrapCrd } from "../../harness/schema.js";
 
 // The tests run in order: the first ones have no CRDs, and leave them and a controller to the rest.
 const cluster = await useCluster({ crds: false });
@@ -183,17 +184,7 @@ describe("the CRDs", () => {
   });
 
   test("have no rule that the table leaves out, and no field without a description", () => {
-    const walk = (schema, path) => {
-      for (const { message } of schema["x-kubernetes-validations"] ?? [])
-        expect.soft(refusals.join(), path).toContain(message);
-      for (const [name, field] of Object.entries(schema.properties ?? {})) {
-        if (`${path}.${name}` === "Site.metadata") continue;
-        expect.soft(field.description, `${path}.${name}`).toMatch(/\.$/);
-        walk(field, `${path}.${name}`);
-      }
-      for (const inner of [schema.items, schema.additionalProperties]) if (inner) walk(inner, path);
-    };
-    for (const { spec } of crds()) walk(spec.versions[0].schema.openAPIV3Schema, spec.names.kind);
+    for (const crd of crds()) if (!isBootstrapCrd(crd)) expectCovered(crd, refusals);
   });
 
   test("take a pool and a claim at their limits", async () => {
