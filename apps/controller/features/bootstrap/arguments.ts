@@ -1,3 +1,4 @@
+import { MACHINE_NAME_LABEL } from "#capi/kinds";
 import { Blocked } from "./blocked.js";
 
 const KUBELET_FLAG = "--kubelet-extra-args";
@@ -27,7 +28,7 @@ export function installArguments(args: string[], node: { machine?: string; useSy
   if (machine && !useSystemHostname && !kubelet.some((flags) => /(^|\s)--hostname-override\b/.test(flags)))
     kubelet.unshift(`--hostname-override=${machine}`);
   return [
-    ...(machine && machine.length <= MAX_LABEL_VALUE ? [`--labels=k0smotron.io/machine-name=${machine}`] : []),
+    ...(machine && machine.length <= MAX_LABEL_VALUE ? [`--labels=${MACHINE_NAME_LABEL}=${machine}`] : []),
     ...others,
     ...(kubelet.length > 0 ? [`${KUBELET_FLAG}=${kubelet.join(" ")}`] : []),
   ];

@@ -1,7 +1,7 @@
 import { isIPv6 } from "node:net";
 import { Agent, request } from "undici";
 import { K0sControllerConfig } from "#api/bootstrap-kinds";
-import type { Cluster, Machine } from "#capi/kinds";
+import { type Cluster, CONTROL_PLANE_LABEL, type Machine } from "#capi/kinds";
 import type { Client } from "#kube/client";
 import { Secret } from "#kube/kinds";
 import type { Kind } from "#kube/object";
@@ -10,7 +10,6 @@ import { clusterSecret, createOrGet, encode, textOf } from "./secrets.js";
 import { isInitialized } from "./subject.js";
 import { serverUrl } from "./token.js";
 
-const CONTROL_PLANE_LABEL = "cluster.x-k8s.io/control-plane";
 const PROBE_MS = 1000;
 
 const ageOf = ({ metadata }: Machine) => `${metadata.creationTimestamp} ${metadata.name}`;

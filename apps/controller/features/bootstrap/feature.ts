@@ -1,6 +1,7 @@
 import { type K0sConfig, K0sControllerConfig, K0sWorkerConfig } from "#api/bootstrap-kinds";
 import { Cluster, isPaused, Machine, MachinePool } from "#capi/kinds";
 import { Secret } from "#kube/kinds";
+import { MultiIndex } from "#kube/multi-index";
 import { type Kind, keyOf, parseKey } from "#kube/object";
 import { sameJson } from "#kube/same";
 import { workloadClusters } from "#remote/workload-clusters";
@@ -43,24 +44,18 @@ function serve(context: Context, kind: Kind<K0sConfig>, role: Role, lifeMs: numb
     return { requeueAfterMs: await shares.run(keyOf(subject.cluster.metadata), key, BUSY_MS, work) };
   }, `bootstrap-${role}`);
 
-  const byOwner = new Map<string, Set<string>>();
-  const ownerKey = (config: K0sConfig | undefined) => {
+  const index = new MultiIndex();
+  context.on(kind, (key, config) => {
     const owner = config && ownerOf(config);
-    return owner ? keyOf({ namespace: config.metadata.namespace, name: owner.name }) : "";
-  };
-  context.on(kind, (key, now, before) => {
-    const [was, is] = [ownerKey(before), ownerKey(now)];
-    if (byOwner.get(was)?.delete(key) && byOwner.get(was)?.size === 0) byOwner.delete(was);
-    if (is) byOwner.set(is, (byOwner.get(is) ?? new Set<string>()).add(key));
+    const { namespace = "" } = parseKey(key);
+    index.set(key, owner ? [namespace, keyOf({ namespace, name: owner.name })] : []);
     queue.add(key);
   });
-  const wakeOwned = (owner: string) => byOwner.get(owner)?.forEach((key) => queue.add(key));
-  context.on(Machine, wakeOwned);
-  context.on(MachinePool, wakeOwned);
+  const wake = (ownerOrNamespace: string) => index.with(ownerOrNamespace).forEach((key) => queue.add(key));
+  context.on(Machine, wake);
+  context.on(MachinePool, wake);
   context.on(Cluster, (key, now, before) => {
-    if (sameJson(whatCounts(now), whatCounts(before))) return;
-    const prefix = `${parseKey(key).namespace}/`;
-    for (const owner of byOwner.keys()) if (owner.startsWith(prefix)) wakeOwned(owner);
+    if (!sameJson(whatCounts(now), whatCounts(before))) wake(parseKey(key).namespace ?? "");
   });
 }
 
