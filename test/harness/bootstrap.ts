@@ -10,8 +10,8 @@ import { type Kind, ownedBy } from "#kube/object";
 import type { ApiServer } from "#sandbox/api-server";
 
 const namespace = "default";
-export const base64 = (text) => Buffer.from(text).toString("base64");
-export const decoded = (secret, key) => Buffer.from(secret.data[key] ?? "", "base64").toString();
+export const base64 = (text: string | Buffer) => Buffer.from(text).toString("base64");
+export const decoded = (secret: Secret, key: string) => Buffer.from(secret.data?.[key] ?? "", "base64").toString();
 
 export const putSecret = (client: Client, name: string, data: Record<string, string | Buffer>) =>
   client.apply(Secret, {
@@ -77,6 +77,6 @@ export async function addMachine(
 
 /** The kubeconfig inside the join token of some cloud-config. */
 export function joinConfigOf(cloudConfig: string) {
-  const file = parse(cloudConfig).write_files.find(({ path }) => path.endsWith("/k0s.token"));
+  const file = parse(cloudConfig).write_files.find(({ path }: { path: string }) => path.endsWith("/k0s.token"));
   return file && parse(gunzipSync(Buffer.from(file.content, "base64")).toString());
 }

@@ -282,7 +282,7 @@ describe("the CRDs", () => {
   const file = (fields) => ({ files: [{ path: "/a", content: "", ...fields }] });
   const refusals = [];
 
-  test.for([
+  test.for<[string, string, object]>([
     ["version", "like v1.33.1", { version: "$(x)" }],
     ["files[0].path", "absolute", file({ path: "a" })],
     ["files[0].permissions", "octal", file({ permissions: "rw" })],
