@@ -23,8 +23,14 @@ controllers:
   gateway: false
   # Publishes node and site names as a hosts file, once there is a Site.
   site-hosts: false
+  # Keeps the pods of a Site with holdFor from eviction while their node is cut off.
+  pod-hold: false
   # Writes k0s bootstrap data for Cluster API's Machines and MachinePools.
   bootstrap: false
+  # Copies each Cluster API Machine's provider ID to its Node in the workload cluster.
+  machine-provider-id: false
+  # Approves kubelets' serving certificates whose names and addresses are on record.
+  csr-approver: false
   # Keeps the agents' DaemonSet, when --image is given.
   agent: true
 # The controller's Deployment.

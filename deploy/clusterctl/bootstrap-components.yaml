@@ -1178,7 +1178,7 @@ spec:
                       - node
                       - address
                 conditions:
-                  description: "Synced: the members have the labels, annotations and taints. GatewayReady: a gateway is elected and published."
+                  description: "Synced: the members have the labels, annotations and taints. GatewayReady: a gateway is elected and published. PodsHeld: spec.holdFor protects every member's pods."
                   type: array
                   items:
                     type: object
@@ -1423,6 +1423,53 @@ spec:
                         type: boolean
                     required:
                       - pool
+                hold:
+                  description: Whether the node's pods are held. Set while any of them may be.
+                  type: object
+                  properties:
+                    state:
+                      type: string
+                      enum:
+                        - Connected
+                        - Asking
+                        - Heard
+                        - NoWitness
+                        - Missed
+                        - Expired
+                        - Restoring
+                      description: The pods are held in the first four, and have or are getting their tolerations back in the others.
+                    silentSince:
+                      description: When the node's Ready condition became Unknown.
+                      type: string
+                      format: date-time
+                  required:
+                    - state
+                neighbours:
+                  description: Silent nodes of the same site, to listen for.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      node:
+                        type: string
+                        maxLength: 253
+                        description: The silent Node.
+                      askedAt:
+                        type: string
+                        format: date-time
+                        description: When this agent was asked. A report counts only for the order with the same time.
+                      address:
+                        type: string
+                        description: Its InternalIP, to probe with ARP.
+                      silentSince:
+                        type: string
+                        format: date-time
+                        description: When its Ready condition became Unknown.
+                    required:
+                      - node
+                      - askedAt
+                      - address
+                      - silentSince
               description: What the node should do. Written by the controller.
             status:
               description: What the node found. Written by its agent.
@@ -1549,6 +1596,32 @@ spec:
                         type: boolean
                     required:
                       - interface
+                neighbours:
+                  description: What is heard of spec.neighbours.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      node:
+                        type: string
+                        maxLength: 253
+                        description: The silent Node.
+                      askedAt:
+                        type: string
+                        format: date-time
+                        description: When this agent was asked. A report counts only for the order with the same time.
+                      result:
+                        type: string
+                        enum:
+                          - Heard
+                          - Missed
+                          - NoInterface
+                        description: Whether it answers ARP, or that this host has no working interface on its network.
+                    required:
+                      - node
+                      - askedAt
+                      - result
                 onlyPools:
                   description: "The agent's --ippool-ref: it serves no other pool."
                   type: array
@@ -3436,6 +3509,60 @@ rules:
       - configmaps
     verbs:
       - get
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - clusters
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - machines
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - ippools
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - virtualmachinenetworkconfigs
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ipam.cluster.x-k8s.io
+    resources:
+      - ipaddressclaims
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ipam.cluster.x-k8s.io
+    resources:
+      - ipaddresses
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -3812,7 +3939,7 @@ spec:
           args:
             - --http-address=:9470
             - --no-agent
-            - --controllers=*,-gateway,-site-hosts
+            - --controllers=*,-gateway,-site-hosts,-pod-hold,-csr-approver
           env: []
           ports:
             - name: http

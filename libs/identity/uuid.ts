@@ -23,6 +23,10 @@ export const swapByteOrder = (uuid: string): string =>
 
 export const lowerCaseUuids = (text: string): string => text.replace(ANY_UUID, (uuid) => uuid.toLowerCase());
 
+/** Each UUID in `text`, in lower case and with dashes. */
+export const uuidsIn = (text: string): string[] =>
+  (text.match(ANY_UUID) ?? []).map((found) => uuidOf(found.replaceAll("-", "")));
+
 /** The first UUID in `text` that many machines share. */
 export function placeholderUuidIn(text: string): string | undefined {
   return text.match(ANY_UUID)?.find((found) => {

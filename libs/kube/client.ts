@@ -21,7 +21,7 @@ export interface WatchEvent<T> {
 }
 
 export interface CallOptions {
-  subresource?: "status";
+  subresource?: "status" | "approval";
   /** Whose fields these are, for server-side apply. */
   manager?: string;
   timeoutMs?: number;

@@ -10,6 +10,7 @@ const TIMEOUT_MS = 5000;
 /** How long callers wait to hear whether a cluster answers, before they go on to other work. */
 const PATIENCE_MS = 2000;
 const REREAD_MS = 60_000;
+const FORBIDDEN_REREAD_MS = 1000;
 const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 10_000;
 
@@ -20,10 +21,12 @@ export interface RemoteOptions {
   /** The cluster as messages call it. */
   name: string;
   /** Gives the connection to use now: the same one as before, unless the credentials have changed. */
-  connect(): Promise<Connection>;
+  connect(this: void): Promise<Connection>;
   /** The home cluster's client. This one takes over its name, its signal and its guard on writes. */
   home: Client;
   log: Logger;
+  /** Called when an outage begins, and when its cause changes. */
+  onDown?(message: string): void;
 }
 
 /**
@@ -42,7 +45,11 @@ export class RemoteCluster implements Endpoint {
 
   constructor(private readonly options: RemoteOptions) {
     const onUnanswered = (error: unknown) => this.doubt(messageOf(error));
-    this.client = options.home.with({ timeoutMs: TIMEOUT_MS, onResponse: undefined, onUnanswered }, this);
+    const onResponse = (_method: string, code: number) => {
+      // The credentials may have been replaced, and the old ones stripped of their rights.
+      if (code === 403) this.checkWithin(FORBIDDEN_REREAD_MS);
+    };
+    this.client = options.home.with({ timeoutMs: TIMEOUT_MS, onResponse, onUnanswered }, this);
   }
 
   /** A cache of one kind, kept until the signal aborts or this cluster is closed. */
@@ -103,7 +110,12 @@ export class RemoteCluster implements Endpoint {
     if (!this.isUp) return;
     this.isUp = false;
     this.cause = cause;
-    if (this.checkAt !== Infinity) this.checkAt = 0;
+    this.checkWithin(0);
+  }
+
+  private checkWithin(ms: number): void {
+    const isChecking = this.checkAt === Infinity;
+    if (!isChecking) this.checkAt = Math.min(this.checkAt, performance.now() + ms);
   }
 
   private async check(): Promise<void> {
@@ -126,7 +138,9 @@ export class RemoteCluster implements Endpoint {
     } catch (error) {
       if (signal.aborted) return;
       this.isUp = false;
+      const isNews = this.failures === 0 || this.cause !== messageOf(error);
       this.cause = messageOf(error);
+      if (isNews) this.options.onDown?.(this.unreachable().message);
       this.checkAt = performance.now() + backoffMs(++this.failures, FIRST_RETRY_MS, MAX_RETRY_MS);
     }
   }

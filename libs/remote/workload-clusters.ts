@@ -27,7 +27,9 @@ export const workloadClusters: Service<WorkloadClusters> = {
     return {
       of(cluster) {
         const key = keyOf(cluster);
-        if (!context.cache(Cluster).get(key)) throw new Unreachable(`there is no Cluster ${key}`);
+        const { kind } = context.cache(Cluster);
+        const metadata = context.cache(Cluster).get(key)?.metadata;
+        if (!metadata) throw new Unreachable(`there is no Cluster ${key}`);
         const remote =
           open.get(key) ??
           new RemoteCluster({
@@ -35,6 +37,7 @@ export const workloadClusters: Service<WorkloadClusters> = {
             connect: followSecret(context, { namespace: cluster.namespace, name: `${cluster.name}-kubeconfig` }),
             home: context.client,
             log: context.log.child({ cluster: key }),
+            onDown: (message) => context.events.warn(kind, metadata, "WorkloadClusterUnreachable", message),
           });
         open.set(key, remote);
         return remote;

@@ -23,8 +23,8 @@ export interface Watch<T extends KubeObject = KubeObject> extends Kind<T> {
 
 export interface Permission {
   kind: Kind;
-  verbs: ("get" | "list" | "watch" | "create" | "update" | "patch" | "delete")[];
-  subresource?: "status" | "finalizers";
+  verbs: ("get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "approve")[];
+  subresource?: "status" | "finalizers" | "approval";
   /** Only objects of this name. */
   name?: string;
   /** Only in berth's own namespace. */

@@ -1,11 +1,14 @@
 import type { Feature } from "#runtime/feature";
 import { agent } from "./agent/feature.js";
 import { bootstrap } from "./bootstrap/feature.js";
+import { csrApprover } from "./csr-approver/feature.js";
 import { gateway } from "./gateway/feature.js";
 import { ipaddressclaim } from "./ipaddressclaim/feature.js";
 import { ippool } from "./ippool/feature.js";
 import { kubevirt } from "./kubevirt/feature.js";
+import { machineProviderId } from "./machine-provider-id/feature.js";
 import { nodeState } from "./node-state/feature.js";
+import { podHold } from "./pod-hold/feature.js";
 import { providerId } from "./provider-id/feature.js";
 import { site } from "./site/feature.js";
 import { siteHosts } from "./site-hosts/feature.js";
@@ -21,6 +24,9 @@ export const features: Feature[] = [
   site,
   gateway,
   siteHosts,
+  podHold,
   bootstrap,
+  machineProviderId,
+  csrApprover,
   agent,
 ];

@@ -434,6 +434,49 @@ rules:
       - create
       - patch
   {{- end }}
+  {{- if (index .Values.controllers "pod-hold") }}
+  - apiGroups:
+      - berth.dev
+    resources:
+      - sites
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - nodes
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - nodestates
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - sites/status
+    verbs:
+      - patch
+  {{- end }}
   {{- if (index .Values.controllers "bootstrap") }}
   - apiGroups:
       - berth.dev
@@ -502,6 +545,140 @@ rules:
     verbs:
       - get
   {{- end }}
+  {{- if (index .Values.controllers "machine-provider-id") }}
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - clusters
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - machines
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - ippools
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - virtualmachinenetworkconfigs
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ipam.cluster.x-k8s.io
+    resources:
+      - ipaddressclaims
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ipam.cluster.x-k8s.io
+    resources:
+      - ipaddresses
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - get
+  {{- end }}
+  {{- if (index .Values.controllers "csr-approver") }}
+  - apiGroups:
+      - certificates.k8s.io
+    resources:
+      - certificatesigningrequests
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - ippools
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - virtualmachinenetworkconfigs
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - clusters
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - machines
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ipam.cluster.x-k8s.io
+    resources:
+      - ipaddressclaims
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ipam.cluster.x-k8s.io
+    resources:
+      - ipaddresses
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - certificates.k8s.io
+    resources:
+      - certificatesigningrequests/approval
+    verbs:
+      - patch
+  - apiGroups:
+      - certificates.k8s.io
+    resources:
+      - signers
+    resourceNames:
+      - kubernetes.io/kubelet-serving
+    verbs:
+      - approve
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - get
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -564,6 +741,16 @@ rules:
       - create
       - patch
       - delete
+  {{- end }}
+  {{- if (index .Values.controllers "pod-hold") }}
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - get
+      - list
+      - watch
   {{- end }}
   {{- if (index .Values.controllers "agent") }}
   - apiGroups:

@@ -12,13 +12,15 @@ const RBAC = "rbac.authorization.k8s.io";
 
 export interface ControlPlaneOptions extends ApiServerOptions {
   controllerManagerFlags?: readonly string[];
+  /** The API server refuses a kubelet whose serving certificate the authority did not sign. */
+  verifyKubelets?: boolean;
 }
 
 /** The sandbox's API server, with a certificate authority, kube-controller-manager and the scheduler. */
 export class ControlPlane {
   readonly #token = { id: randomBytes(3).toString("hex"), secret: randomBytes(8).toString("hex") };
 
-  static async start({ flags = [], controllerManagerFlags = [], ...options }: ControlPlaneOptions) {
+  static async start({ flags = [], controllerManagerFlags = [], verifyKubelets, ...options }: ControlPlaneOptions) {
     const folder = scratchFolder("pki");
     const authority = await certify(folder, "/CN=authority");
     const client = await certify(folder, "/O=system:masters/CN=api-server", authority);
@@ -32,6 +34,7 @@ export class ControlPlane {
         `--kubelet-client-certificate=${client.certificate}`,
         `--kubelet-client-key=${client.key}`,
         "--kubelet-preferred-address-types=InternalIP",
+        ...(verifyKubelets ? [`--kubelet-certificate-authority=${authority.certificate}`] : []),
         ...flags,
       ],
     });

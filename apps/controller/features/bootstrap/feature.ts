@@ -51,7 +51,7 @@ function serve(context: Context, kind: Kind<K0sConfig>, role: Role, lifeMs: numb
     index.set(key, owner ? [namespace, keyOf({ namespace, name: owner.name })] : []);
     queue.add(key);
   });
-  const wake = (ownerOrNamespace: string) => index.with(ownerOrNamespace).forEach((key) => queue.add(key));
+  const wake = (ownerOrNamespace: string) => index.having(ownerOrNamespace).forEach((key) => queue.add(key));
   context.on(Machine, wake);
   context.on(MachinePool, wake);
   context.on(Cluster, (key, now, before) => {
