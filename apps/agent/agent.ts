@@ -3,6 +3,8 @@ import { aborted, type Daemon } from "#runtime/daemon";
 import type { AgentOptions } from "./flags.js";
 import { Heartbeat } from "./heartbeat.js";
 import { reportIdentity } from "./identity/report.js";
+import { Lan } from "./lan/lan.js";
+import { witnessNeighbours } from "./neighbours/witness.js";
 import { OwnState } from "./own-state.js";
 import { Server } from "./serve/server.js";
 import { StateFolder } from "./state-folder.js";
@@ -20,12 +22,14 @@ export async function runAgent(daemon: Daemon, options: AgentOptions): Promise<v
   const end = new AbortController();
   const folder = new StateFolder(stateDir, node, log);
   const own = new OwnState(daemon, node, end.signal);
+  const lan = new Lan(log);
   const server = new Server({ daemon, node, own, folder, scope: options, signal: end.signal });
   const heartbeat = new Heartbeat(daemon, node, (answered) => own.setReachable(answered));
   health.notReadyWhile(() => {
     const problems = server.problems();
     return problems.length > 0 ? problems : heartbeat.problems();
   });
+  witnessNeighbours(own, lan, end.signal);
   void own.run();
   void reportIdentity(own, options, log, signal);
 

@@ -42,3 +42,5 @@ export const MAX_PROVIDER_ID = 512;
 /** Limits on each text and each list in a NodeState's `status.identity`. */
 export const MAX_IDENTITY_TEXT = 256;
 export const MAX_INTERFACES = 32;
+/** How many silent nodes one agent listens for. */
+export const MAX_NEIGHBOURS = 256;

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { MAX_IDENTITY_TEXT, MAX_INTERFACES, MAX_PROVIDER_ID } from "../names.js";
+import { MAX_IDENTITY_TEXT, MAX_INTERFACES, MAX_NEIGHBOURS, MAX_PROVIDER_ID } from "../names.js";
 import { copiedBoot } from "./boot.js";
-import { conditions } from "./fields.js";
+import { conditions, time } from "./fields.js";
 
 const addresses = z.array(z.string()).optional();
 
@@ -104,12 +104,39 @@ const findings = z.object({
   isolated: z.boolean().optional().describe("The agent should hear another on this segment, and does not."),
 });
 
+const hold = z.object({
+  state: z
+    .enum(["Connected", "Asking", "Heard", "NoWitness", "Missed", "Expired", "Restoring"])
+    .describe("The pods are held in the first four, and have or are getting their tolerations back in the others."),
+  silentSince: time.optional().describe("When the node's Ready condition became Unknown."),
+});
+
+const asked = {
+  node: z.string().max(253).describe("The silent Node."),
+  askedAt: time.describe("When this agent was asked. A report counts only for the order with the same time."),
+};
+
+const neighbourOrder = z.object({
+  ...asked,
+  address: z.string().describe("Its InternalIP, to probe with ARP."),
+  silentSince: time.describe("When its Ready condition became Unknown."),
+});
+
+const neighbourReport = z.object({
+  ...asked,
+  result: z
+    .enum(["Heard", "Missed", "NoInterface"])
+    .describe("Whether it answers ARP, or that this host has no working interface on its network."),
+});
+
 export const nodeState = z
   .object({
     spec: z
       .object({
         pools: z.array(servedPool).optional().describe("The pools to serve, with defaults applied."),
         probes: z.array(probeOrder).optional().describe("What to probe, for each pool that the node is a speaker of."),
+        hold: hold.optional().describe("Whether the node's pods are held. Set while any of them may be."),
+        neighbours: z.array(neighbourOrder).optional().describe("Silent nodes of the same site, to listen for."),
       })
       .describe("What the node should do. Written by the controller."),
     status: z
@@ -120,6 +147,11 @@ export const nodeState = z
           .optional()
           .describe("One item for each interface and VLAN in the spec."),
         findings: z.array(findings).max(4096).optional().describe("What probing shows to be wrong, by segment."),
+        neighbours: z
+          .array(neighbourReport)
+          .max(MAX_NEIGHBOURS)
+          .optional()
+          .describe("What is heard of spec.neighbours."),
         onlyPools: z.array(z.string()).optional().describe("The agent's --ippool-ref: it serves no other pool."),
         nic: z.string().optional().describe("The agent's --nic, which stands in for every segment's interface."),
         identity: identity.optional().describe("What the host says of itself."),

@@ -1,20 +1,19 @@
 import { IPPool, NodeState } from "#api/kinds";
-import { AGENT_LEASE_LABEL, agentLeaseRef } from "#api/names";
+import { agentLeaseRef } from "#api/names";
 import { Lease, Node } from "#kube/kinds";
 import { keyOf, ownedBy, parseKey } from "#kube/object";
 import { sameJson } from "#kube/same";
 import { POOL_STATUS, writePoolStatus } from "#ledger/pool-status";
 import { ledgerService } from "#ledger/service";
-import { type Context, defineFeature, type Watch } from "#runtime/feature";
+import { type Context, defineFeature } from "#runtime/feature";
 import { switchFlag } from "#runtime/flags";
+import { AgentLease, Liveness } from "#runtime/liveness";
 import { conflictVerdict, withIsolated } from "./conflicts.js";
-import { Liveness } from "./liveness.js";
 import { agentUp } from "./metrics.js";
 import { Attachment, nodesAffected, type Plan, planPool, plansInForce, poolsFor } from "./planner.js";
 import { Probing } from "./probing.js";
 import { TimeServers } from "./time-servers.js";
 
-const AgentLease: Watch<Lease> = { ...Lease, local: true, labelSelector: AGENT_LEASE_LABEL };
 /** Changes on many nodes come in bursts, and each would have every pool planned again. */
 const BURST_MS = 20;
 /** Planning costs pools times nodes. At this pace it takes a small share of a core, however large the cluster. */
@@ -23,6 +22,7 @@ const MEMBERS_PER_MS = 100;
 const aboutPools = (state: NodeState | undefined) => ({
   ...state?.status,
   identity: undefined,
+  neighbours: undefined,
   providerID: undefined,
   conditions: undefined,
 });
@@ -124,6 +124,7 @@ async function writeNodeState(
   const pools = poolsFor(name, plans.values());
   const spec = { pools, probes: probing.ordersFor(name, plans) };
   const ownerReferences = ownedBy(Node, node);
-  if (sameJson(spec, state?.spec) && sameJson(ownerReferences, state?.metadata.ownerReferences)) return;
+  const stored = { pools: state?.spec.pools, probes: state?.spec.probes };
+  if (sameJson(spec, stored) && sameJson(ownerReferences, state?.metadata.ownerReferences)) return;
   await context.client.apply(NodeState, { metadata: { name, ownerReferences }, spec });
 }

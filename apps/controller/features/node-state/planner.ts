@@ -10,7 +10,7 @@ import type { Ledger } from "#ledger/ledger";
 import { serverAddress } from "#ledger/pool-demands";
 import { NetworkAttachmentDefinition, type Resolution, segmentOf } from "#multus/attachment";
 import type { Context, Watch } from "#runtime/feature";
-import type { Liveness } from "./liveness.js";
+import type { Liveness } from "#runtime/liveness";
 import { type Member, servedVerdict } from "./served.js";
 import { portOn } from "./ports.js";
 import { type Settings, settingsOf } from "./settings.js";

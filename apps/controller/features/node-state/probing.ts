@@ -8,7 +8,7 @@ import type { Ledger } from "#ledger/ledger";
 import type { Context } from "#runtime/feature";
 import { CONFLICT_REASONS, type Conflicts, conflictsOf } from "./conflicts.js";
 import { nextDue } from "./due.js";
-import type { Liveness } from "./liveness.js";
+import type { Liveness } from "#runtime/liveness";
 import { poolConflicts, poolIsolatedNodes } from "./metrics.js";
 import type { Plan } from "./planner.js";
 import { portOn } from "./ports.js";

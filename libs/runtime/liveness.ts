@@ -1,6 +1,9 @@
-import { AGENT_LEASE_SECONDS } from "#api/names";
-import type { Lease } from "#kube/kinds";
+import { AGENT_LEASE_LABEL, AGENT_LEASE_SECONDS } from "#api/names";
+import { Lease } from "#kube/kinds";
 import { seemsHeld } from "#kube/lease";
+import type { Watch } from "./feature.js";
+
+export const AgentLease: Watch<Lease> = { ...Lease, local: true, labelSelector: AGENT_LEASE_LABEL };
 
 /** Which agents are alive, by when this process saw their Leases renewed. */
 export class Liveness {

@@ -1,0 +1,57 @@
+import type { V1Taint, V1Toleration } from "@kubernetes/client-node";
+import { sameJson } from "#kube/same";
+
+export interface Tolerations {
+  tolerations: V1Toleration[];
+  /** The one whose seconds are cleared, as it was, in JSON. */
+  saved?: string;
+}
+
+const UNREACHABLE: V1Taint = { key: "node.kubernetes.io/unreachable", effect: "NoExecute" };
+
+const timeless = ({ tolerationSeconds: _, ...rest }: V1Toleration): V1Toleration => rest;
+
+/** Kubernetes goes by the first toleration that matches a taint, and ignores the rest. */
+const inForce = (tolerations: V1Toleration[], taint: V1Taint) =>
+  tolerations.findIndex(
+    ({ key, operator, value = "", effect }) =>
+      (!effect || effect === taint.effect) &&
+      (!key || key === taint.key) &&
+      (operator === "Exists" || value === (taint.value ?? "")),
+  );
+
+function parseSaved(text: string): V1Toleration | undefined {
+  try {
+    const saved = JSON.parse(text) as V1Toleration;
+    return Number.isSafeInteger(saved.tolerationSeconds) && saved.effect === "NoExecute" ? saved : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The tolerations as their owner wants them. Seconds that were set during the hold are the later word. */
+export function restore({ tolerations, saved }: Tolerations): Tolerations {
+  const original = saved === undefined ? undefined : parseSaved(saved);
+  if (!original) return { tolerations };
+  const at = tolerations.findIndex((toleration) => sameJson(timeless(toleration), timeless(original)));
+  return { tolerations: tolerations.map((toleration, i) => (i === at ? { ...original, ...toleration } : toleration)) };
+}
+
+/** Tolerations that outlast any outage of a node with these taints, and that change nothing else. */
+export function hold(now: Tolerations, taints: V1Taint[]): Tolerations {
+  const { tolerations } = restore(now);
+  const at = inForce(tolerations, UNREACHABLE);
+  const original = tolerations[at];
+  if (original?.tolerationSeconds === undefined) return { tolerations };
+  // These would not survive being read as numbers and written back.
+  if (tolerations.some(({ tolerationSeconds = 0 }) => !Number.isSafeInteger(tolerationSeconds))) return { tolerations };
+  // A toleration without a key also times not-ready and every other taint, which must still evict.
+  const timesAnother = taints.some(
+    (taint) => taint.effect === "NoExecute" && taint.key !== UNREACHABLE.key && inForce(tolerations, taint) === at,
+  );
+  if (timesAnother) return { tolerations };
+  return {
+    tolerations: tolerations.map((toleration, i) => (i === at ? timeless(toleration) : toleration)),
+    saved: JSON.stringify(original, Object.keys(original).sort()),
+  };
+}
