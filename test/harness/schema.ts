@@ -15,6 +15,8 @@ export function expectCovered({ metadata, spec }: CustomResourceDefinition, refu
     for (const { message } of schema["x-kubernetes-validations"] ?? [])
       expect.soft(refusals.join(), path).toContain(message);
     for (const [name, field] of Object.entries(schema.properties ?? {})) {
+      // Kubernetes describes an object's own metadata.
+      if (name === "metadata" && path === metadata.name) continue;
       expect.soft(field.description, `${path}.${name}`).toMatch(/\.$/);
       walk(field, `${path}.${name}`);
     }

@@ -23,7 +23,7 @@ import {
   residentMiBOf,
   writesOf,
 } from "../fleet.js";
-import { type Comparison, medianSecondsFor, printComparisons, printFigures, secondsFor } from "../report.js";
+import { type Comparison, median, medianSecondsFor, printComparisons, printFigures, secondsFor } from "../report.js";
 import { type Scenario, startCluster } from "../scenario.js";
 
 const FLOOR_WRITES = 2000;
@@ -48,11 +48,16 @@ export const scenario: Scenario = async ({ macs: count, rounds }) => {
   if (new Set(addresses).size !== count)
     throw new Error(`${count} claims got ${new Set(addresses).size} distinct addresses`);
 
-  const listing = await medianSecondsFor(rounds, () => client.list(Claim));
-  await controller.stop();
-  const restarting = await secondsFor(() => controller.start().ready());
-  await allocated(cluster, controller, count);
-  const restartWrites = await writesOf(controller);
+  const listings: number[] = [];
+  const restarts: number[] = [];
+  let restartWrites = 0;
+  for (let round = 0; round < rounds; round++) {
+    await controller.stop();
+    listings.push(await secondsFor(() => client.list(Claim)));
+    restarts.push(await secondsFor(() => controller.start().ready()));
+    await allocated(cluster, controller, count);
+    restartWrites += await writesOf(controller);
+  }
 
   printComparisons({
     [`allocating ${count} claims`]: {
@@ -61,7 +66,12 @@ export const scenario: Scenario = async ({ macs: count, rounds }) => {
       unit: "a second",
       against: "bare status writes",
     },
-    "restart until ready": { berth: restarting, other: listing, unit: "s", against: "listing the claims" },
+    "restart until ready": {
+      berth: median(restarts),
+      other: median(listings),
+      unit: "s",
+      against: "listing the claims",
+    },
     ...(await commands(cluster, count, rounds)),
   });
   const blockBytes = JSON.stringify(await client.list(IPBlock)).length;
