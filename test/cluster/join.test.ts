@@ -60,7 +60,7 @@ async function joinKubeconfig() {
 
 test("a kubelet joins with a berth token, and gets its provider ID and a certificate that kubectl logs verifies", async () => {
   await home.apply(...[Cluster, Machine].map((kind) => upstreamCrd(kind, { status: true })));
-  await Promise.all([home.startController({ flags: ["--controllers=*,csr-approver"] }), provisionWorker()]);
+  await Promise.all([home.startController(), provisionWorker()]);
 
   const kubeconfig = await joinKubeconfig();
   const kubelet = { config: { serverTLSBootstrap: true }, flags: ["--bootstrap-kubeconfig=/etc/kubernetes/join.conf"] };

@@ -17,7 +17,7 @@ import { capiCluster, GROUP_VERSION, kubeconfigSecret, machine, setStatus, warni
 const [home, work] = await Promise.all([useCluster({ audit: true }), useCluster({ audit: true, crds: false })]);
 await home.apply(...[Cluster, Machine, IPAddressClaim].map((kind) => upstreamCrd(kind, { status: true })));
 await home.apply(upstreamCrd(IPAddress), pool("lab"));
-const controller = await home.startController({ flags: ["--controllers=*,csr-approver", "--no-leader-election"] });
+const controller = await home.startController({ flags: ["--no-leader-election"] });
 await home.apply(capiCluster("work"), kubeconfigSecret("work", work.api));
 
 const addNode = (name, rest = {}) => work.client.create(Node, { metadata: { name }, ...rest });

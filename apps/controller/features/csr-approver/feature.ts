@@ -18,7 +18,6 @@ export const csrApprover = defineFeature({
   name: "csr-approver",
   aliases: ["csr-approver-controller", "csrapprover"],
   description: "Approves kubelets' serving certificates whose names and addresses are on record",
-  offByDefault: true,
   privileged: true,
   workers: 4,
   services: [workloadClusters, machineRecords],
