@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { aborted, type Daemon } from "#runtime/daemon";
+import { Announcer } from "./announce/announcer.js";
 import type { AgentOptions } from "./flags.js";
 import { Heartbeat } from "./heartbeat.js";
 import { reportIdentity } from "./identity/report.js";
@@ -25,6 +26,7 @@ export async function runAgent(daemon: Daemon, options: AgentOptions): Promise<v
   const lan = new Lan(log);
   const server = new Server({ daemon, node, own, folder, scope: options, signal: end.signal });
   const heartbeat = new Heartbeat(daemon, node, (answered) => own.setReachable(answered));
+  const announcer = new Announcer(own, folder, lan, log);
   health.notReadyWhile(() => {
     const problems = server.problems();
     return problems.length > 0 ? problems : heartbeat.problems();
@@ -37,6 +39,7 @@ export async function runAgent(daemon: Daemon, options: AgentOptions): Promise<v
   await server.until(() => server.inTouch, signal);
   const beating = heartbeat.run(signal);
   await aborted(signal);
+  announcer.stop();
 
   if (own.isWatched) {
     const wasPrimary = server.isPrimary;

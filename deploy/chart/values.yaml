@@ -19,6 +19,8 @@ controllers:
   ipaddressclaim: true
   # Keeps each Site's labels, annotations and taints on its nodes.
   site: true
+  # Gives LoadBalancer Services an address from a pool, or one at each Site.
+  service-address: false
   # Elects each Site's gateway nodes, and publishes them as a Service.
   gateway: false
   # Publishes node and site names as a hosts file, once there is a Site.

@@ -1389,6 +1389,38 @@ spec:
                       - cidr
                       - serverIP
                       - leaseTime
+                announce:
+                  description: Service addresses, by subnet.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      cidr:
+                        type: string
+                        description: A subnet that Services have addresses in.
+                      addresses:
+                        description: Those that this node is a candidate to answer ARP for.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            address:
+                              type: string
+                              description: The address.
+                            service:
+                              type: string
+                              description: Its Service, as namespace/name.
+                            rank:
+                              type: integer
+                              minimum: 0
+                              maximum: 127
+                              description: The node's place among the candidates. 0 is first.
+                          required:
+                            - address
+                            - service
+                            - rank
+                    required:
+                      - cidr
                 probes:
                   description: What to probe, for each pool that the node is a speaker of.
                   type: array
@@ -1622,6 +1654,27 @@ spec:
                       - node
                       - askedAt
                       - result
+                announce:
+                  description: One item for each subnet in spec.announce.
+                  maxItems: 4096
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      cidr:
+                        type: string
+                        maxLength: 18
+                        description: The subnet.
+                      interface:
+                        description: The host's interface with an address there, if it has one.
+                        type: string
+                        maxLength: 15
+                      problem:
+                        description: Why the agent cannot answer on that interface.
+                        type: string
+                        maxLength: 1024
+                    required:
+                      - cidr
                 onlyPools:
                   description: "The agent's --ippool-ref: it serves no other pool."
                   type: array
@@ -3939,7 +3992,7 @@ spec:
           args:
             - --http-address=:9470
             - --no-agent
-            - --controllers=*,-gateway,-site-hosts,-pod-hold,-csr-approver
+            - --controllers=*,-service-address,-gateway,-site-hosts,-pod-hold,-csr-approver
           env: []
           ports:
             - name: http

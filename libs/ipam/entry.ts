@@ -18,7 +18,7 @@ export const isReusable = (entry: Entry, now: number): boolean =>
 /** How an owner went: its machine is known to be gone, only its claim was seen to go, or nobody saw. */
 export type Departure = "machineGone" | "deleted" | "unseen";
 
-const DAY_MS = 86_400_000;
+export const DAY_MS = 86_400_000;
 /** How long the rest of a restore is waited for, where waiting holds up somebody else. */
 export const RESTORE_GRACE_MS = 600_000;
 

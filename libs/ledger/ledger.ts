@@ -4,7 +4,7 @@ import type { Departure } from "#ipam/entry";
 import { arrangePools } from "#ipam/network";
 import { networkOf, type Pool } from "#ipam/pool";
 import type { Squatters } from "#ipam/squatters";
-import { type Kind, keyOf, type Metadata, type Ref } from "#kube/object";
+import { type Kind, type KubeObject, keyOf, type Metadata, type Ref } from "#kube/object";
 import { Keeper } from "./keeper.js";
 import { poolDemands } from "./pool-demands.js";
 import type { BlockStore } from "./store.js";
@@ -12,7 +12,7 @@ import type { BlockStore } from "./store.js";
 /** The ledger's ways to the world, which the simulation replaces. */
 export interface Surroundings {
   storeFor(network: string): BlockStore;
-  liveVersion(kind: Kind, ref: Ref): Promise<string | undefined>;
+  liveVersion(kind: Kind, ref: Ref, isHolder: Source["isHolder"]): Promise<string | undefined>;
   allows(pool: Pool, namespace: string): boolean;
   /** Asks for `pass(network)` to be called soon. */
   schedule(network: string): void;
@@ -23,8 +23,17 @@ interface Holder {
   version?: string;
   demands: Demand[];
   departure?: Departure;
-  /** The owner whose entries are being left as they are. */
-  shelved?: string;
+  /** Picks the owners that have no demand, and whose entries are to be left as they are. */
+  shelves?: (owner: string) => boolean;
+  /** Those of them that have been found to have entries. */
+  shelved?: Set<string>;
+}
+
+interface Source {
+  kind: Kind;
+  onOutcome(key: string): void;
+  /** An object of the kind that fails this counts as gone. */
+  isHolder(this: void, object: KubeObject): boolean;
 }
 
 const holderKey = ({ kind }: Kind, ref: Ref) => `${kind}/${keyOf(ref)}`;
@@ -36,7 +45,7 @@ const holderKey = ({ kind }: Kind, ref: Ref) => `${kind}/${keyOf(ref)}`;
 export class Ledger {
   readonly keepers = new Map<string, Keeper>();
   private readonly holders = new Map<string, Holder>();
-  private readonly sources = new Map<string, { kind: Kind; onOutcome(key: string): void }>();
+  private readonly sources = new Map<string, Source>();
   private readonly poolObjects = new Map<string, Map<string, IPPool>>();
   private readonly poolListeners: ((key: string, keeper: Keeper) => void)[] = [];
 
@@ -45,13 +54,13 @@ export class Ledger {
   }
 
   /** Takes charge of the entries of a kind. Declare all its objects in the same tick. */
-  track(kind: Kind, onOutcome: (key: string) => void): void {
-    this.sources.set(kind.kind, { kind, onOutcome });
+  track(kind: Kind, onOutcome: (key: string) => void, isHolder: Source["isHolder"] = () => true): void {
+    this.sources.set(kind.kind, { kind, onOutcome, isHolder });
     for (const network of this.keepers.keys()) this.touch(network).reviewAll();
   }
 
   /** All that one object asks for. Each owner must begin with `Kind/namespace/name/`. True if an outcome will follow. */
-  declare(kind: Kind, metadata: Metadata, demands: Demand[]): boolean {
+  declare(kind: Kind, metadata: Metadata, demands: Demand[], shelves?: Holder["shelves"]): boolean {
     const holder = holderKey(kind, metadata);
     const before = this.holders.get(holder)?.demands;
     this.unshelve(holder, "deleted");
@@ -59,7 +68,7 @@ export class Ledger {
     for (const { network, owner } of before ?? []) {
       if (!kept?.has(`${network} ${owner}`)) this.touch(network).withdraw(owner, "deleted");
     }
-    this.holders.set(holder, { version: metadata.resourceVersion, demands });
+    this.holders.set(holder, { version: metadata.resourceVersion, demands, shelves });
     const changed = demands.filter((demand) => this.keeperOf(demand.network).declare(demand));
     for (const { network } of changed) this.surroundings.schedule(network);
     return changed.length > 0;
@@ -67,8 +76,7 @@ export class Ledger {
 
   /** The object cannot say yet which network it means. Whatever `owner` holds stays as it is. */
   shelve(kind: Kind, metadata: Metadata, owner: string): void {
-    this.declare(kind, metadata, []);
-    this.holders.set(holderKey(kind, metadata), { demands: [], shelved: owner });
+    this.declare(kind, metadata, [], (other) => other === owner);
   }
 
   /** Says what the deletion of this version of an object, which is about to come, will mean. */
@@ -150,10 +158,18 @@ export class Ledger {
   }
 
   private unshelve(holder: string, departure: Departure): void {
-    const owner = this.holders.get(holder)?.shelved;
-    if (owner === undefined) return;
-    for (const [network, { replica }] of this.keepers)
-      if (replica.book.ownedBy(owner).length > 0) this.touch(network).withdraw(owner, departure);
+    for (const owner of this.holders.get(holder)?.shelved ?? []) {
+      for (const [network, { replica }] of this.keepers)
+        if (replica.book.ownedBy(owner).length > 0) this.touch(network).withdraw(owner, departure);
+    }
+  }
+
+  /** Notes each owner that it spares, to be looked at again when its holder changes. */
+  private spares(owner: string): boolean {
+    const holder = this.holders.get(holderOf(owner));
+    if (!holder?.shelves?.(owner)) return false;
+    (holder.shelved ??= new Set()).add(owner);
+    return true;
   }
 
   private keeperOf(network: string): Keeper {
@@ -164,11 +180,12 @@ export class Ledger {
       network,
       surroundings.storeFor(network),
       {
-        tracks: (owner) => sources.has(parseOwner(owner).kind) && !this.holders.get(holderOf(owner))?.shelved,
+        tracks: (owner) => sources.has(parseOwner(owner).kind) && !this.spares(owner),
         cachedVersion: (holder) => this.holders.get(holder)?.version,
         liveVersion: (holder) => {
           const { kind, ...ref } = parseOwner(holder);
-          return surroundings.liveVersion(sources.get(kind)?.kind as Kind, ref);
+          const source = sources.get(kind) as Source;
+          return surroundings.liveVersion(source.kind, ref, source.isHolder);
         },
         allows: (pool, namespace) => surroundings.allows(pool, namespace),
         onOutcome: (owner) => {

@@ -25,7 +25,10 @@ export const ledgerService: Service<Ledger> = {
     const passes = context.queue((network) => ledger.pass(network));
     const ledger: Ledger = new Ledger({
       storeFor: (network) => apiStore(client, network),
-      liveVersion: async (kind, ref) => (await client.get(kind, ref))?.metadata.resourceVersion,
+      liveVersion: async (kind, ref, isHolder) => {
+        const object = await client.get(kind, ref);
+        return object && isHolder(object) ? object.metadata.resourceVersion : undefined;
+      },
       allows: ({ spec }, namespace) =>
         matches(spec.allowedNamespaces, context.cache(Namespace).get(namespace)?.metadata.labels),
       schedule: (network) => passes.add(network),

@@ -4,12 +4,15 @@ import type { Demand } from "#ipam/demand";
 import { isLostToAnother } from "#ipam/refusals";
 import type { Client } from "#kube/client";
 import { isNotFound } from "#kube/errors";
+import { Service } from "#kube/networking";
 import { type Kind, type KubeObject, keyOf } from "#kube/object";
 import { claimedNics } from "#ledger/claim-demands";
+import { Site } from "#sites/kinds";
+import { isOurs, type LoadBalancer, wishesOf } from "#sites/service-slots";
 import { listAll } from "../read.js";
 
 /** One reader for each kind that holds addresses. A demand's `bound` is what its status remembers. */
-const READERS: ((client: Client) => Promise<Demand[]>)[] = [readClaims, readAddressClaims];
+const READERS: ((client: Client) => Promise<Demand[]>)[] = [readClaims, readAddressClaims, readServices];
 
 /** From every namespace: a block that lacked one tenant's entries would give their addresses away. */
 export async function readDemands(client: Client): Promise<Demand[]> {
@@ -37,6 +40,16 @@ async function readAddressClaims(client: Client): Promise<Demand[]> {
     const pool = pools.get(poolKeyOf(claim) ?? "");
     return pool ? addressDemand(claim, pool, addresses.get(key)) : [];
   });
+}
+
+async function readServices(client: Client): Promise<Demand[]> {
+  const [services, pools, sites] = await Promise.all([
+    listAll(client, Service as Kind<LoadBalancer>),
+    byKey(client, IPPool),
+    byKey(client, Site),
+  ]);
+  const slots = services.filter(isOurs).flatMap((service) => wishesOf(service, { pools, sites }).slots);
+  return slots.flatMap(({ demand }) => demand ?? []);
 }
 
 /** Empty if the cluster has no version of the kind. */

@@ -10,6 +10,7 @@ import { machineProviderId } from "./machine-provider-id/feature.js";
 import { nodeState } from "./node-state/feature.js";
 import { podHold } from "./pod-hold/feature.js";
 import { providerId } from "./provider-id/feature.js";
+import { serviceAddress } from "./service-address/feature.js";
 import { site } from "./site/feature.js";
 import { siteHosts } from "./site-hosts/feature.js";
 import { vmnetcfg } from "./vmnetcfg/feature.js";
@@ -22,6 +23,7 @@ export const features: Feature[] = [
   providerId,
   ipaddressclaim,
   site,
+  serviceAddress,
   gateway,
   siteHosts,
   podHold,

@@ -380,6 +380,82 @@ rules:
     verbs:
       - patch
   {{- end }}
+  {{- if (index .Values.controllers "service-address") }}
+  - apiGroups:
+      - ""
+    resources:
+      - services
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - discovery.k8s.io
+    resources:
+      - endpointslices
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - ippools
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - sites
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - nodes
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - nodestates
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - ipblocks
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+  - apiGroups:
+      - ""
+    resources:
+      - namespaces
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - services/status
+    verbs:
+      - patch
+  {{- end }}
   {{- if (index .Values.controllers "gateway") }}
   - apiGroups:
       - berth.dev

@@ -129,11 +129,32 @@ const neighbourReport = z.object({
     .describe("Whether it answers ARP, or that this host has no working interface on its network."),
 });
 
+const announceOrder = z.object({
+  cidr: z.string().describe("A subnet that Services have addresses in."),
+  addresses: z
+    .array(
+      z.object({
+        address: z.string().describe("The address."),
+        service: z.string().describe("Its Service, as namespace/name."),
+        rank: z.int().min(0).max(127).describe("The node's place among the candidates. 0 is first."),
+      }),
+    )
+    .optional()
+    .describe("Those that this node is a candidate to answer ARP for."),
+});
+
+const announceStatus = z.object({
+  cidr: z.string().max(18).describe("The subnet."),
+  interface: z.string().max(15).optional().describe("The host's interface with an address there, if it has one."),
+  problem: z.string().max(1024).optional().describe("Why the agent cannot answer on that interface."),
+});
+
 export const nodeState = z
   .object({
     spec: z
       .object({
         pools: z.array(servedPool).optional().describe("The pools to serve, with defaults applied."),
+        announce: z.array(announceOrder).optional().describe("Service addresses, by subnet."),
         probes: z.array(probeOrder).optional().describe("What to probe, for each pool that the node is a speaker of."),
         hold: hold.optional().describe("Whether the node's pods are held. Set while any of them may be."),
         neighbours: z.array(neighbourOrder).optional().describe("Silent nodes of the same site, to listen for."),
@@ -152,6 +173,7 @@ export const nodeState = z
           .max(MAX_NEIGHBOURS)
           .optional()
           .describe("What is heard of spec.neighbours."),
+        announce: z.array(announceStatus).max(4096).optional().describe("One item for each subnet in spec.announce."),
         onlyPools: z.array(z.string()).optional().describe("The agent's --ippool-ref: it serves no other pool."),
         nic: z.string().optional().describe("The agent's --nic, which stands in for every segment's interface."),
         identity: identity.optional().describe("What the host says of itself."),

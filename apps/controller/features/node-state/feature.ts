@@ -21,6 +21,7 @@ const MEMBERS_PER_MS = 100;
 
 const aboutPools = (state: NodeState | undefined) => ({
   ...state?.status,
+  announce: undefined,
   identity: undefined,
   neighbours: undefined,
   providerID: undefined,

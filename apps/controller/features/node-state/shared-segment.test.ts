@@ -4,7 +4,7 @@ import { Book } from "#ipam/book";
 import { parsePool } from "#ipam/pool";
 import { segmentClashes } from "./shared-segment.js";
 
-function tenant(name, start, end, { held = [], ...config } = {}) {
+function tenant(name, start, end, { held = [] as number[], ...config } = {}) {
   const book = new Book();
   for (const host of held) book.set(toAddress(`10.0.0.${host}`), { owner: `Claim/default/${name}/${host}` });
   const ipv4Config = { cidr: "10.0.0.0/24", pool: { start: `10.0.0.${start}`, end: `10.0.0.${end}` }, ...config };

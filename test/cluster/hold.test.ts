@@ -1,0 +1,82 @@
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { NodeState } from "#api/kinds";
+import { Node } from "#kube/kinds";
+import { readManifests } from "#sandbox/objects";
+import { SITE_LABEL, Site } from "#sites/kinds";
+import { ROOT } from "../../scripts/bundle.js";
+import { isReady, useBed } from "./bed/bed.js";
+import { BUSYBOX_IMAGE } from "./bed/node-config.js";
+
+// One outage after another: each test goes on from the one before.
+const UNREACHABLE = { key: "node.kubernetes.io/unreachable", operator: "Exists", effect: "NoExecute" };
+const TOLERATED_SECONDS = 1;
+const KUBELET = { config: { nodeLeaseDurationSeconds: 4 } };
+
+const bed = await useBed({
+  controllerManagerFlags: ["--node-monitor-grace-period=8s", "--node-monitor-period=1s", "--node-eviction-rate=10"],
+});
+const { cluster } = bed;
+let a, b;
+
+const pod = async (name) => (await bed.pods(`app=${name}`))[0];
+const secondsOf = async (name) =>
+  (await pod(name)).spec.tolerations.find(({ key }) => key === UNREACHABLE.key).tolerationSeconds;
+const isEvicted = async (name) => Boolean((await pod(name))?.metadata.deletionTimestamp ?? !(await pod(name)));
+const stateOf = async (name) => (await cluster.get(NodeState, name)).spec.hold?.state;
+
+/** NaN while the node has no such taint. */
+async function secondsTainted(name) {
+  const { taints = [] } = (await cluster.get(Node, name)).spec;
+  const taint = taints.find(({ key, effect }) => key === UNREACHABLE.key && effect === "NoExecute");
+  return (Date.now() - Date.parse(taint?.timeAdded)) / 1000;
+}
+
+async function addMember(name, address) {
+  const flags = [`--node-ip=${address}`, `--node-labels=${SITE_LABEL}=shop`];
+  const node = await bed.addNode(name, { ...KUBELET, flags, wait: false });
+  await node.machine.ip(`address add ${address}/24 dev br0`);
+  await Promise.all([bed.ready(node), cluster.startAgent(node.machine)]);
+  const spec = {
+    nodeName: name,
+    tolerations: [{ ...UNREACHABLE, tolerationSeconds: TOLERATED_SECONDS }],
+    containers: [{ name: "main", image: BUSYBOX_IMAGE }],
+  };
+  await cluster.apply({ apiVersion: "v1", kind: "Pod", metadata: { name, labels: { app: name } }, spec });
+  await expect.poll(async () => isReady(await pod(name))).toBe(true);
+  return node;
+}
+
+beforeAll(async () => {
+  await cluster.apply(...readManifests(join(ROOT, "deploy/crds")));
+  await cluster.client.apply(Site, { metadata: { name: "shop" }, spec: { holdFor: "48h" } });
+  await cluster.startController({ flags: ["--no-leader-election", "--controllers=node-state,site,pod-hold"] });
+  // With no node Ready anywhere, Kubernetes evicts nothing, and there would be nothing to show.
+  [a, b] = await Promise.all([addMember("a", "10.30.0.1"), addMember("b", "10.30.0.2"), bed.addNode("cloud", KUBELET)]);
+  for (const name of ["a", "b"]) await expect.poll(() => secondsOf(name)).toBeUndefined();
+});
+
+test("pods outlast their toleration while the site's uplink is down", async () => {
+  await Promise.all([a, b].map(({ machine }) => machine.blackHoleManagement()));
+  for (const name of ["a", "b"]) await expect.poll(() => secondsTainted(name)).toBeGreaterThan(TOLERATED_SECONDS + 3);
+  expect([await isEvicted("a"), await isEvicted("b")]).toEqual([false, false]);
+});
+
+test("a node that stays cut off keeps its pods while its neighbour hears it", async () => {
+  await b.machine.restoreManagement();
+  await bed.ready(b);
+  await expect.poll(() => stateOf("a")).toBe("Heard");
+  expect(await secondsTainted("a")).toBeGreaterThan(TOLERATED_SECONDS + 3);
+  expect([await isEvicted("a"), await secondsOf("a")]).toEqual([false, undefined]);
+
+  await a.machine.restoreManagement();
+  await bed.ready(a);
+  expect((await pod("a")).status.containerStatuses).toMatchObject([{ restartCount: 0, state: { running: {} } }]);
+});
+
+test("a dead node's pods get their toleration back, and are evicted", async () => {
+  await a.machine.powerOff();
+  await expect.poll(() => isEvicted("a")).toBe(true);
+  expect([await stateOf("a"), await secondsOf("a")]).toEqual(["Missed", TOLERATED_SECONDS]);
+  expect([await isEvicted("b"), await secondsOf("b")]).toEqual([false, undefined]);
+});
