@@ -114,8 +114,18 @@ describe.concurrent("an IPAddressClaim", () => {
     await lab.take("last");
     await lab.drop("last");
     await lab.status({ ipv4: { used: 0, released: 0, available: 191 } });
-    expect(await lab.list(IPAddress)).toEqual([]);
+    await eventually(async () => expect(await lab.list(IPAddress)).toEqual([]));
     expect(await client.get(IPAddressClaim, foreign.metadata)).toEqual(foreign);
+  });
+
+  test("that goes without its finalizer takes its IPAddress along", async () => {
+    const lab = await newLab({});
+    await lab.take("forced");
+    await client.patch(IPAddressClaim, lab.ref("forced"), {
+      metadata: { finalizers: [], annotations: { "cluster.x-k8s.io/paused": "" } },
+    });
+    await lab.drop("forced");
+    await eventually(async () => expect(await lab.list(IPAddress)).toEqual([]));
   });
 
   test("gets the address reserved for it, each time, and DHCP if that names a MAC", async () => {

@@ -6,7 +6,7 @@ import { ledgerService } from "#ledger/service";
 import { defineFeature } from "#runtime/feature";
 import { isPaused } from "#capi/kinds";
 import { lacksBlocks, rebuildAfterMove } from "./moved.js";
-import { CLAIM_FINALIZER, reconcile } from "./reconcile.js";
+import { CLAIM_FINALIZER, reconcile, removeOrphan } from "./reconcile.js";
 import { clusterKeyOf, OptionalCluster, viewOf } from "./view.js";
 
 /** Objects arrive one by one, so blocks are rebuilt only once none has come for this long. */
@@ -29,9 +29,16 @@ export const ipaddressclaim = defineFeature({
   ],
   start(context) {
     const ledger = context.use(ledgerService);
+    const goneUids = new Map<string, string | undefined>();
     const queue = context.queue(async (key) => {
+      const goneUid = goneUids.get(key);
+      if (goneUid || !viewOf(key, context)) await removeOrphan(key, goneUid, context);
+      if (goneUids.get(key) === goneUid) goneUids.delete(key);
       const view = viewOf(key, context);
       if (view) await reconcile(view, ledger, context);
+    });
+    context.on(IPAddressClaim, (key, now, before) => {
+      if (!now && before && poolKeyOf(before)) goneUids.set(key, before.metadata.uid);
     });
 
     const changedAt = new Map<string, number>();
@@ -50,6 +57,7 @@ export const ipaddressclaim = defineFeature({
     ledger.onPoolReviewed((_key, keeper) => lacksBlocks(keeper) && rebuilds.addAfter(keeper.network, QUIET_MS));
 
     const declare = (key: string) => {
+      queue.add(key);
       const view = viewOf(key, context);
       if (!view) return ledger.retract(IPAddressClaim, parseKey(key), "machineGone");
       const { claim, pool, address, waiting } = view;
@@ -61,7 +69,6 @@ export const ipaddressclaim = defineFeature({
         ledger.declare(IPAddressClaim, claim.metadata, [
           { ...addressDemand(claim, pool, address), paused: waiting || Boolean(deletionTimestamp) },
         ]);
-      queue.add(key);
     };
     const declareWhere = (concerns: (claim: IPAddressClaim) => boolean) => {
       for (const claim of context.cache(IPAddressClaim).values()) {

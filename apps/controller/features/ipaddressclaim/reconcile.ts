@@ -92,24 +92,42 @@ async function ensureAddress(
 
 /** The IPAddress goes first, so that no two ever show one address. */
 async function release(claim: IPAddressClaim, context: Context): Promise<void> {
-  const { client } = context;
-  const { kind } = context.cache(IPAddress);
   // Live, since one that was only just created may not be in the cache.
-  const address = await client.get(kind, claim.metadata);
-  if (address && poolKeyOf(address) === poolKeyOf(claim)) {
-    const { name, namespace, uid, resourceVersion } = address.metadata;
-    const finalizers = finalizersOf(address).filter((other) => other !== ADDRESS_FINALIZER);
-    if (finalizers.length < finalizersOf(address).length)
-      await client.patch(kind, address.metadata, { metadata: { resourceVersion, finalizers } });
-    await client.delete(kind, { name, namespace, uid });
-    if (finalizers.length > 0) return;
-  }
+  const address = await context.client.get(context.cache(IPAddress).kind, claim.metadata);
+  if (address && poolKeyOf(address) === poolKeyOf(claim) && !(await removeAddress(address, context))) return;
   if (!finalizersOf(claim).includes(CLAIM_FINALIZER)) return;
   await setFinalizers(
     claim,
     finalizersOf(claim).filter((other) => other !== CLAIM_FINALIZER),
     context,
   );
+}
+
+/**
+ * A claim can go despite its finalizer: by force, or when its deletion crosses the write that adds it. An IPAddress that
+ * merely lacks its claim stays, since a restore may bring that later.
+ */
+export async function removeOrphan(key: string, goneUid: string | undefined, context: Context): Promise<void> {
+  const { client, cache } = context;
+  if (!goneUid && !cache(IPAddress).get(key)?.metadata.deletionTimestamp) return;
+  const address = await client.get(cache(IPAddress).kind, parseKey(key));
+  if (!address || !poolKeyOf(address)) return;
+  const { deletionTimestamp, ownerReferences } = address.metadata;
+  const isOrphan =
+    ownerReferences?.some(({ uid }) => uid === goneUid) ||
+    (deletionTimestamp && !(await client.get(cache(IPAddressClaim).kind, address.metadata)));
+  if (isOrphan) await removeAddress(address, context);
+}
+
+/** Returns whether it is gone, and not held by another's finalizer. */
+async function removeAddress(address: IPAddress, { client, cache }: Context): Promise<boolean> {
+  const { kind } = cache(IPAddress);
+  const { name, namespace, uid, resourceVersion } = address.metadata;
+  const finalizers = finalizersOf(address).filter((other) => other !== ADDRESS_FINALIZER);
+  if (finalizers.length < finalizersOf(address).length)
+    await client.patch(kind, address.metadata, { metadata: { resourceVersion, finalizers } });
+  await client.delete(kind, { name, namespace, uid });
+  return finalizers.length === 0;
 }
 
 async function setFinalizers({ metadata }: IPAddressClaim, finalizers: string[], context: Context): Promise<void> {
