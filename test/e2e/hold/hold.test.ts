@@ -113,6 +113,45 @@ describe.concurrent("with holdFor", () => {
     await eventually(async () => expect((await cluster.get(NodeState, "near")).status.neighbours).toBeUndefined());
   });
 
+  test("each pod gets its own seconds back, and one at a Site without holdFor is never written", async () => {
+    const ownOf = (seconds) => [OWN[0], { ...UNREACHABLE, tolerationSeconds: seconds }];
+    const pods = Array.from({ length: 20 }, (_, seconds) => [`late-${seconds}`, ownOf(seconds)]);
+    await Promise.all([addNode("busy", "busy"), applySite("busy", "1h"), addNode("ordinary", "plain")]);
+    await Promise.all([isHeld("busy"), setReady("ordinary", "Unknown")]);
+    // No Node changes from here on, so only a watch on pods can find these.
+    await Promise.all(pods.map(([name, tolerations]) => addPod(name, "busy", tolerations)));
+    await Promise.all(pods.map(([name]) => isHeld(name)));
+    await applySite("busy");
+    await Promise.all(pods.map(([name, tolerations]) => isOwn(name, tolerations)));
+    expect(podRequests().filter(({ objectRef }) => objectRef.name === "ordinary")).toEqual([]);
+  });
+
+  test("a Site says so when its pods may not be changed, until they may", async () => {
+    const admission = (kind, spec) => ({
+      apiVersion: "admissionregistration.k8s.io/v1",
+      kind,
+      metadata: { name: "frozen" },
+      spec,
+    });
+    const rule = { apiGroups: [""], apiVersions: ["v1"], operations: ["UPDATE"], resources: ["pods"] };
+    await cluster.apply(
+      admission("ValidatingAdmissionPolicy", {
+        matchConstraints: { resourceRules: [{ ...rule, resourceNames: ["frozen"] }] },
+        validations: [{ expression: "'thawed' in object.metadata.?labels.orValue({})", message: "it is frozen" }],
+      }),
+      admission("ValidatingAdmissionPolicyBinding", { policyName: "frozen", validationActions: ["Deny"] }),
+    );
+    await addNode("frozen", "frozen");
+    await eventually(() => expect(cluster.patch(Pod, "frozen", {})).rejects.toThrow("it is frozen"));
+    await applySite("frozen", "1h");
+    await shows("frozen", "PodRefused");
+    expect(findCondition(await cluster.get(Site, "frozen"), "PodsHeld").message).toMatch(
+      /default\/frozen.*it is frozen/,
+    );
+    await cluster.patch(Pod, "frozen", { metadata: { labels: { thawed: "" } } });
+    await Promise.all([isHeld("frozen"), shows("frozen", "Connected")]);
+  });
+
   test("a hold ends holdFor after the node fell silent, and follows an edit of it", async () => {
     await Promise.all([addNode("lone", "cut"), applySite("cut", "1h30m")]);
     await setReady("lone", "Unknown", HOUR_AGO);
@@ -157,4 +196,11 @@ test("a restarted controller finds nothing to write", async () => {
   for (const queue of ["pod-hold", "pod-hold-nodes", "pod-hold-pods"])
     await expect.poll(() => controller.metric("berth_queue_depth", { queue })).toBe(0);
   expect(writesBy(cluster.api, controller).slice(before)).toEqual([]);
+});
+
+test("a hold that runs out while no controller runs ends when one starts", async () => {
+  await controller.kill();
+  await setReady("lone", "Unknown", HOUR_AGO - 3_600_000);
+  await controller.start().ready();
+  await Promise.all([isOwn("lone"), reaches("lone", "Expired")]);
 });

@@ -1,18 +1,25 @@
 import type { V1Taint, V1Toleration } from "@kubernetes/client-node";
 import { sameJson } from "#kube/same";
 
+/** The client declares a class, and what the API server sends is plain data. */
+type Toleration = Pick<V1Toleration, keyof V1Toleration>;
+
 export interface Tolerations {
-  tolerations: V1Toleration[];
+  tolerations: Toleration[];
   /** The one whose seconds are cleared, as it was, in JSON. */
   saved?: string;
 }
 
 const UNREACHABLE: V1Taint = { key: "node.kubernetes.io/unreachable", effect: "NoExecute" };
 
-const timeless = ({ tolerationSeconds: _, ...rest }: V1Toleration): V1Toleration => rest;
+function timeless(toleration: Toleration): Toleration {
+  const copy = { ...toleration };
+  delete copy.tolerationSeconds;
+  return copy;
+}
 
 /** Kubernetes goes by the first toleration that matches a taint, and ignores the rest. */
-const inForce = (tolerations: V1Toleration[], taint: V1Taint) =>
+const inForce = (tolerations: Toleration[], taint: V1Taint) =>
   tolerations.findIndex(
     ({ key, operator, value = "", effect }) =>
       (!effect || effect === taint.effect) &&
@@ -20,9 +27,9 @@ const inForce = (tolerations: V1Toleration[], taint: V1Taint) =>
       (operator === "Exists" || value === (taint.value ?? "")),
   );
 
-function parseSaved(text: string): V1Toleration | undefined {
+function parseSaved(text: string): Toleration | undefined {
   try {
-    const saved = JSON.parse(text) as V1Toleration;
+    const saved = JSON.parse(text) as Toleration;
     return Number.isSafeInteger(saved.tolerationSeconds) && saved.effect === "NoExecute" ? saved : undefined;
   } catch {
     return undefined;
