@@ -11,7 +11,8 @@ export default defineConfig({
   root: ROOT,
   test: {
     ...tests,
-    fileParallelism: false,
+    // The files mostly wait, and each has its own namespaces and cgroups.
+    maxWorkers: 3,
     testTimeout: 300_000,
     hookTimeout: 300_000,
     expect: { poll: { timeout: 120_000, interval: 250 } },

@@ -6,6 +6,7 @@ import type { Cluster } from "#sandbox/cluster";
 import { scratchFolder } from "#sandbox/isolation";
 import { API_ADDRESS } from "#sandbox/network";
 import { run } from "#sandbox/process";
+import { askForImages } from "../runner/image-service.js";
 import { tool } from "../runner/tools.js";
 import { Cgroup } from "./cgroup.js";
 import { ControlPlane, type ControlPlaneOptions } from "./control-plane.js";
@@ -14,9 +15,18 @@ import { POD_RANGE, SERVICE_RANGE } from "./node-config.js";
 
 const LOG_LINES = 30;
 
+export interface BedOptions extends ControlPlaneOptions {
+  /** `false` spares a file that runs berth in no pod the wait for its images. */
+  berthImages?: boolean;
+}
+
 /** One real cluster for a test file: `const bed = await useBed()` at its top. It has no nodes yet, and no berth. */
-export async function useBed(options: ControlPlaneOptions = {}): Promise<Bed> {
-  const bed = new Bed(await ControlPlane.start(options));
+export async function useBed({ berthImages = true, ...options }: BedOptions = {}): Promise<Bed> {
+  const [controlPlane, archives] = await Promise.all([
+    ControlPlane.start(options),
+    berthImages ? askForImages(inject("imageSocket")) : [],
+  ]);
+  const bed = new Bed(controlPlane, [inject("busyboxArchive"), ...archives]);
   // The sandbox routes between the nodes' pods. This setting belongs to its network namespace.
   writeFileSync("/proc/sys/net/ipv4/ip_forward", "1");
   beforeEach(({ onTestFailed }) => onTestFailed(async () => console.error(await bed.describe())));
@@ -33,13 +43,16 @@ export class Bed {
   readonly #cgroup = new Cgroup(inject("cgroup")).delegate().child(randomUUID()).create().delegate();
   readonly #env: NodeJS.ProcessEnv;
 
-  constructor(readonly controlPlane: ControlPlane) {
+  constructor(
+    readonly controlPlane: ControlPlane,
+    private readonly imageArchives: string[],
+  ) {
     this.cluster = controlPlane.cluster;
     const home = scratchFolder("home");
     this.#env = { KUBECONFIG: controlPlane.kubeconfig, HOME: home, XDG_CACHE_HOME: home, XDG_CONFIG_HOME: home };
   }
 
-  /** A node with berth's images loaded. `wait: false` returns once its kubelet is started, and not when it is Ready. */
+  /** A node with the images loaded. `wait: false` returns once its kubelet is started, and not when it is Ready. */
   async addNode(name: string, { wait = true, ...kubelet }: KubeletOptions & { wait?: boolean } = {}) {
     const { network } = this.cluster;
     const machine = await network.addNode(name);
@@ -47,7 +60,7 @@ export class Bed {
     const podSubnet = POD_RANGE.replace("0.0/16", `${this.nodes.push(node)}.0/24`);
     await network.host.ip(`route add ${podSubnet} via ${machine.managementAddress}`);
     await machine.ip(...[POD_RANGE, SERVICE_RANGE].map((range) => `route add ${range} via ${API_ADDRESS}`));
-    await node.boot(podSubnet, inject("imageArchives"));
+    await node.boot(podSubnet, this.imageArchives);
     await node.startKubelet(kubelet);
     if (wait) await this.ready(node);
     return node;

@@ -11,8 +11,8 @@ const PATH = "/usr/local/bin:/usr/bin:/bin";
 // It writes caches to these folders, whatever its flags say.
 const PRIVATE_BUILDAH = 'mount -t tmpfs tmpfs /var/lib && mount -t tmpfs tmpfs /var/cache && exec buildah "$@"';
 
-/** Builds berth's images from their Dockerfiles, and a busybox, with no image registry. Gives their archives. */
-export async function buildImages(folder: string): Promise<string[]> {
+/** Builds images in `folder`, with no image registry. Each function gives archives, and `busybox` comes first. */
+export function imageBuilder(folder: string, signal: AbortSignal) {
   // In namespaces of its own, so that neither its mounts nor its children outlive it.
   const buildah = (...args: string[]) =>
     run(
@@ -27,7 +27,7 @@ export async function buildImages(folder: string): Promise<string[]> {
         "--storage-driver=overlay",
         ...args,
       ],
-      { name: `buildah ${args[0]}`, env: { BUILDAH_ISOLATION: "chroot", TMPDIR: folder } },
+      { name: `buildah ${args[0]}`, env: { BUILDAH_ISOLATION: "chroot", TMPDIR: folder }, signal },
     );
   const build = (name: string, ...args: string[]) =>
     buildah("bud", "--pull-never", `--cni-config-dir=${folder}/cni`, `--tag=${name}`, ...args);
@@ -39,21 +39,34 @@ export async function buildImages(folder: string): Promise<string[]> {
 
   const context = join(folder, "context");
   const root = join(context, "root");
-  mkdirSync(root, { recursive: true });
-  const recipe = `FROM scratch\nCOPY root /\nENV PATH=${PATH}\nCMD ["sleep", "2147483647"]\n`;
-  writeFileSync(join(context, "Dockerfile"), recipe);
-  await addBusybox(root);
-  await build(BUSYBOX_IMAGE, context);
-  await addNode(root);
-  await build(BASE_IMAGE, context);
 
-  const volumes = await npmVolumes(folder);
-  const programs = ["controller", "agent"].map(async (program) => {
-    const name = `berth-${program}:${VERSION}`;
-    await build(name, `--file=${ROOT}/Dockerfile.${program}`, `--build-arg=BASE_IMAGE=${BASE_IMAGE}`, ...volumes, ROOT);
-    return archive(name);
-  });
-  return Promise.all([archive(BUSYBOX_IMAGE), ...programs]);
+  async function busybox(): Promise<string> {
+    mkdirSync(root, { recursive: true });
+    const recipe = `FROM scratch\nCOPY root /\nENV PATH=${PATH}\nCMD ["sleep", "2147483647"]\n`;
+    writeFileSync(join(context, "Dockerfile"), recipe);
+    await addBusybox(root);
+    await build(BUSYBOX_IMAGE, context);
+    return archive(BUSYBOX_IMAGE);
+  }
+
+  async function berth(): Promise<string[]> {
+    await addNode(root);
+    const [volumes] = await Promise.all([npmVolumes(folder), build(BASE_IMAGE, context)]);
+    const programs = ["controller", "agent"].map(async (program) => {
+      const name = `berth-${program}:${VERSION}`;
+      await build(
+        name,
+        `--file=${ROOT}/Dockerfile.${program}`,
+        `--build-arg=BASE_IMAGE=${BASE_IMAGE}`,
+        ...volumes,
+        ROOT,
+      );
+      return archive(name);
+    });
+    return Promise.all(programs);
+  }
+
+  return { busybox, berth };
 }
 
 /** Lends the build stage this machine's npm registry, its certificates and its cache. */

@@ -6,12 +6,14 @@ import { basename, join } from "node:path";
 import type { TestProject } from "vitest/node";
 import { ensureControlPlane } from "#sandbox/binaries";
 import { Cgroup, type CgroupFolder } from "../bed/cgroup.js";
-import { buildImages } from "./images.js";
+import { serveImages } from "./image-service.js";
+import { imageBuilder } from "./images.js";
 import { fetchTools } from "./tools.js";
 
 declare module "vitest" {
   interface ProvidedContext {
-    imageArchives: string[];
+    busyboxArchive: string;
+    imageSocket: string;
     cgroup: CgroupFolder[];
   }
 }
@@ -39,14 +41,20 @@ export default async function setup(project: TestProject): Promise<() => Promise
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
   });
+  const ended = new AbortController();
   const sweep = async () => {
+    ended.abort();
     sweeper.stdin.end();
     const [status] = await once(sweeper, "exit");
     if (status !== 0) throw new Error(`could not remove all of ${[folder, ...paths].join(", ")}`);
   };
   try {
     project.provide("cgroup", cgroup.create().folders);
-    project.provide("imageArchives", await buildImages(folder));
+    const images = imageBuilder(folder, ended.signal);
+    project.provide("busyboxArchive", await images.busybox());
+    const socket = join(folder, "images.sock");
+    await serveImages(socket, images.berth, ended.signal);
+    project.provide("imageSocket", socket);
   } catch (error) {
     await sweep();
     throw error;
