@@ -5,30 +5,15 @@ import { toAddress } from "#ipam/address";
 import type { Demand } from "#ipam/demand";
 import { networkOf, type Problem } from "#ipam/pool";
 import { parseCIDR, within } from "#ipam/ranges";
-import type { Condition } from "#kube/conditions";
-import { type KubeObject, keyOf, qualify } from "#kube/object";
+import { keyOf, qualify } from "#kube/object";
 import type { Site } from "./kinds.js";
+import type { LoadBalancer } from "./load-balancer.js";
 
-export const LOAD_BALANCER_CLASS = "berth.dev/l2";
 export const POOL_ANNOTATION = "berth.dev/pool";
 export const SITES_ANNOTATION = "berth.dev/sites";
 /** Its message says which address is whose, as `status.loadBalancer` cannot where sites use the same subnet. */
 export const ALLOCATED_CONDITION = "berth.dev/Allocated";
 const MAX_NAMED_SITES = 5000;
-
-export interface LoadBalancer extends KubeObject {
-  spec?: {
-    type?: string;
-    loadBalancerClass?: string;
-    loadBalancerIP?: string;
-    externalTrafficPolicy?: string;
-    ipFamilies?: string[];
-  };
-  status?: { loadBalancer?: { ingress?: { ip?: string }[] }; conditions?: Condition[] };
-}
-
-export const isOurs = ({ spec }: LoadBalancer): boolean =>
-  spec?.type === "LoadBalancer" && spec.loadBalancerClass === LOAD_BALANCER_CLASS;
 
 export interface Allocation {
   address: string;
@@ -81,8 +66,13 @@ export function parseSlot(owner: string): Pick<Allocation, "pool" | "site"> {
 
 export function wishesOf(service: LoadBalancer, { pools, sites }: Surroundings): Wishes {
   const { annotations = {}, namespace, creationTimestamp: created = "" } = service.metadata;
-  const poolName = annotations[POOL_ANNOTATION]?.trim();
-  const names = new Set(annotations[SITES_ANNOTATION]?.split(/[\s,]+/).filter(Boolean));
+  const poolName = annotations[POOL_ANNOTATION]?.trim().toLowerCase();
+  const names = new Set(
+    annotations[SITES_ANNOTATION]
+      ?.toLowerCase()
+      .split(/[\s,]+/)
+      .filter(Boolean),
+  );
   const refused = whyRefused(service, poolName, names);
   if (refused) return { slots: [], problem: refused, awaits: () => refused.reason === "InvalidAnnotation" };
 

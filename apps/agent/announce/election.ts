@@ -11,6 +11,8 @@ const MIN_BEAT_GAP_MS = 20;
 const ANNOUNCE_GAP_MS = 1000;
 const ANNOUNCEMENTS = 4;
 const FAREWELLS = 3;
+/** A rival that died unheard has left its MAC in caches, and a router may keep that for hours. */
+export const REMINDER_MS = 30_000;
 
 /** In place of a rank: the sender held this address, and no longer does. */
 export const LET_GO = 255;
@@ -33,7 +35,7 @@ interface Seat {
   holder?: Mac;
   takeAt: number;
   announcementsLeft: number;
-  announceAt: number;
+  announcedAt: number;
 }
 
 /**
@@ -66,7 +68,8 @@ export class Election {
     for (const [address, rank] of ranks) {
       const seat = this.seats.get(address);
       if (seat) seat.rank = rank;
-      else this.seats.set(address, { rank, held: false, takeAt: turn(rank, now), announcementsLeft: 0, announceAt: 0 });
+      else
+        this.seats.set(address, { rank, held: false, takeAt: turn(rank, now), announcementsLeft: 0, announcedAt: 0 });
     }
   }
 
@@ -97,16 +100,16 @@ export class Election {
     const held: Claim[] = [];
     let nextAt = Infinity;
     for (const [address, seat] of this.seats) {
-      if (!seat.held && now >= seat.takeAt) this.take(address, seat, now);
+      if (!seat.held && now >= seat.takeAt) this.take(address, seat);
       if (!seat.held) {
         nextAt = Math.min(nextAt, seat.takeAt);
         continue;
       }
       held.push([address, seat.rank]);
-      if (seat.announcementsLeft > 0 && now >= seat.announceAt) {
+      if (now >= seat.announcedAt + (seat.announcementsLeft > 0 ? ANNOUNCE_GAP_MS : REMINDER_MS)) {
         announce.push(address);
-        seat.announcementsLeft--;
-        seat.announceAt = now + ANNOUNCE_GAP_MS;
+        seat.announcementsLeft = Math.max(seat.announcementsLeft - 1, 0);
+        seat.announcedAt = now;
       }
     }
     if (held.length + this.farewells.size === 0) return { beat: [], announce, nextAt };
@@ -123,8 +126,8 @@ export class Election {
     return this.sayFarewells();
   }
 
-  private take(address: Address, seat: Seat, now: number): void {
-    Object.assign(seat, { held: true, announcementsLeft: ANNOUNCEMENTS, announceAt: now });
+  private take(address: Address, seat: Seat): void {
+    Object.assign(seat, { held: true, announcementsLeft: ANNOUNCEMENTS, announcedAt: -Infinity });
     this.farewells.delete(address);
     this.hasNews = true;
     this.onChange(address, true);

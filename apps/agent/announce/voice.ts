@@ -15,7 +15,7 @@ export class Voice {
   /** Only while the interface works. */
   private running: { election: Election; mac: Buffer; identity: string } | undefined;
   private timer: NodeJS.Timeout | undefined;
-  private soon: NodeJS.Immediate | undefined;
+  private isStepDue = false;
 
   constructor(
     private readonly cidr: string,
@@ -92,8 +92,10 @@ export class Voice {
 
   /** Sockets are read before this runs, so a process that was stalled does not take its own deafness for silence. */
   private stepSoon(): void {
-    this.soon ??= setImmediate(() => {
-      this.soon = undefined;
+    if (this.isStepDue) return;
+    this.isStepDue = true;
+    setImmediate(() => {
+      this.isStepDue = false;
       this.step();
     });
   }

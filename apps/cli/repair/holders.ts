@@ -4,11 +4,11 @@ import type { Demand } from "#ipam/demand";
 import { isLostToAnother } from "#ipam/refusals";
 import type { Client } from "#kube/client";
 import { isNotFound } from "#kube/errors";
-import { Service } from "#kube/networking";
 import { type Kind, type KubeObject, keyOf } from "#kube/object";
 import { claimedNics } from "#ledger/claim-demands";
 import { Site } from "#sites/kinds";
-import { isOurs, type LoadBalancer, wishesOf } from "#sites/service-slots";
+import { isOurs, LoadBalancers } from "#sites/load-balancer";
+import { wishesOf } from "#sites/service-slots";
 import { listAll } from "../read.js";
 
 /** One reader for each kind that holds addresses. A demand's `bound` is what its status remembers. */
@@ -44,7 +44,7 @@ async function readAddressClaims(client: Client): Promise<Demand[]> {
 
 async function readServices(client: Client): Promise<Demand[]> {
   const [services, pools, sites] = await Promise.all([
-    listAll(client, Service as Kind<LoadBalancer>),
+    listAll(client, LoadBalancers, { fieldSelector: LoadBalancers.fieldSelector }),
     byKey(client, IPPool),
     byKey(client, Site),
   ]);

@@ -7,11 +7,12 @@ import { ledgerService } from "#ledger/service";
 import { defineFeature } from "#runtime/feature";
 import { Site } from "#sites/kinds";
 import { membersService } from "#sites/members";
-import { isOurs, type LoadBalancer, parseSlot, type Wishes, wishesOf } from "#sites/service-slots";
+import { isOurs, type LoadBalancer, LoadBalancers } from "#sites/load-balancer";
+import { parseSlot, type Wishes, wishesOf } from "#sites/service-slots";
 import { NO_AGENT } from "./candidates.js";
 import { startPlacement } from "./placement.js";
 import { clear, show, standingOf } from "./status.js";
-import { LoadBalancers, Slices } from "./watches.js";
+import { Slices } from "./watches.js";
 
 /** Agents get this long to say whether they are on a network, before their silence is a failure. */
 const AGENTS_MS = 5000;

@@ -7,11 +7,12 @@ import { sameJson } from "#kube/same";
 import { matches } from "#kube/selector";
 import type { Context } from "#runtime/feature";
 import { Site } from "#sites/kinds";
+import { isOurs, type LoadBalancer, LoadBalancers } from "#sites/load-balancer";
 import { membersService } from "#sites/members";
-import { type Allocation, allocationsOf, isOurs, type LoadBalancer } from "#sites/service-slots";
+import { type Allocation, allocationsOf } from "#sites/service-slots";
 import { type Endpoints, EXCLUDE_LABEL } from "./candidates.js";
 import { type Plan, plan, type Scope, type SiteProblem, type Wanted } from "./plan.js";
-import { isLocal, LoadBalancers, Slices } from "./watches.js";
+import { isLocal, Slices } from "./watches.js";
 
 /** Changes come in bursts, and the wait grows with the cost of a plan. */
 const BURST_MS = 20;
@@ -76,9 +77,8 @@ export function startPlacement(context: Context, onProblems: (service: string) =
     const state = cache(NodeState).get(name);
     const announce = current?.orders.get(name);
     if (!current || !state || sameJson(announce, state.spec.announce)) return;
-    // With the UID, this cannot bring back a NodeState that has been deleted.
-    const share = { metadata: { name, uid: state.metadata.uid }, spec: { announce } };
-    await context.client.apply(NodeState, share, { manager: "berth-service-address" });
+    // An apply could not remove orders that a restore has written under another manager's name.
+    await context.client.patch(NodeState, { name }, { spec: { announce: announce ?? null } });
   }, "service-address-nodes");
 
   const plans = context.queue(async () => {
@@ -90,7 +90,7 @@ export function startPlacement(context: Context, onProblems: (service: string) =
     const before = current ?? planInForce(cache(NodeState).values());
     current = plan(wantedBy(services), before.orders);
     for (const node of new Set([...before.orders.keys(), ...current.orders.keys()]))
-      if (!sameJson(before.orders.get(node), current.orders.get(node)) || before.problems.size === 0) writes.add(node);
+      if (!sameJson(before.orders.get(node), current.orders.get(node))) writes.add(node);
     for (const key of new Set([...before.problems.keys(), ...current.problems.keys()]))
       if (!sameJson(before.problems.get(key), current.problems.get(key))) onProblems(key);
     restMs = (performance.now() - began) * REST_PER_PLAN;

@@ -3,17 +3,16 @@ import type { Demand, Outcome } from "#ipam/demand";
 import { condition, findCondition, someOf, type Verdict } from "#kube/conditions";
 import { sameJson } from "#kube/same";
 import type { Context } from "#runtime/feature";
+import { type LoadBalancer, LoadBalancers } from "#sites/load-balancer";
 import {
   ALLOCATED_CONDITION,
   type Allocation,
   allocationsOf,
   formatAllocations,
-  type LoadBalancer,
   ownerOf,
   type Wishes,
 } from "#sites/service-slots";
 import type { SiteProblem } from "./plan.js";
-import { LoadBalancers } from "./watches.js";
 
 const READY_CONDITION = "berth.dev/Ready";
 const PROBLEMS_SHOWN = 5;

@@ -1,26 +1,7 @@
-import { GROUP } from "#api/kinds";
-import { EndpointSlice, SERVICE_NAME_LABEL, Service } from "#kube/networking";
+import { EndpointSlice, SERVICE_NAME_LABEL } from "#kube/networking";
 import { pickKeys } from "#kube/object";
 import type { Watch } from "#runtime/feature";
-import type { LoadBalancer } from "#sites/service-slots";
-
-export const LoadBalancers: Watch<LoadBalancer> = {
-  ...Service,
-  fieldSelector: "spec.type=LoadBalancer",
-  trim: ({
-    metadata: { name, namespace, uid, resourceVersion, creationTimestamp, annotations },
-    spec = {},
-    status,
-  }) => {
-    const { type, loadBalancerClass, loadBalancerIP, externalTrafficPolicy, ipFamilies } = spec;
-    const own = pickKeys(annotations, (key) => key.startsWith(GROUP));
-    return {
-      metadata: { name, namespace, uid, resourceVersion, creationTimestamp, annotations: own },
-      spec: { type, loadBalancerClass, loadBalancerIP, externalTrafficPolicy, ipFamilies },
-      status,
-    };
-  },
-};
+import type { LoadBalancer } from "#sites/load-balancer";
 
 /** Listed only once a Service has `externalTrafficPolicy: Local`. */
 export const Slices: Watch<EndpointSlice> = {
