@@ -4,6 +4,7 @@ import { Service } from "#kube/networking";
 import { type Kind, type KubeObject, pickKeys } from "#kube/object";
 
 export const LOAD_BALANCER_CLASS = "berth.dev/l2";
+export const READY_CONDITION = "berth.dev/Ready";
 
 /** The fields that berth reads of a Service. */
 export interface LoadBalancer extends KubeObject {

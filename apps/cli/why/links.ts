@@ -13,12 +13,13 @@ import { seemsHeld } from "#kube/lease";
 import { keyOf } from "#kube/object";
 import { IGNORE } from "#kubevirt/annotations";
 import type { MachineNic } from "#kubevirt/machine";
+import { type LoadBalancer, READY_CONDITION } from "#sites/load-balancer";
 import { PROGRAM } from "../program.js";
 import { FORBIDDEN, type Guarded, type readNode } from "../read.js";
 import { CHECK_CONTROLLER, duration, isStale } from "../words.js";
 
 export interface Link {
-  link: "vm" | "claim" | "pool" | "ledger" | "speakers" | "node" | "wire" | "controller";
+  link: "vm" | "service" | "claim" | "pool" | "ledger" | "speakers" | "node" | "wire" | "controller";
   state: "ok" | "warning" | "broken" | "unknown";
   finding: string;
   remedy?: string;
@@ -50,6 +51,15 @@ export function claimLink(claim: Claim, status: NicStatus | undefined, poolExpla
   const finding = `${key} is pending: ${status.reason}`;
   const waitsForPool = poolExplains && ["PoolNotReady", "PoolPaused"].includes(status.reason ?? "");
   return waitsForPool ? warning("claim", finding) : broken("claim", finding, status.message);
+}
+
+export function serviceLink(key: string, service: Guarded<LoadBalancer | undefined>): Link {
+  if (service === FORBIDDEN) return hidden("service", `Service ${key}`);
+  const ready = service && findCondition(service, READY_CONDITION);
+  if (!ready) return broken("service", `${key} is gone, or the controller has not reported on it`, CHECK_CONTROLLER);
+  return ready.status === "True"
+    ? ok("service", `${key} has nodes to answer for it`)
+    : broken("service", `${key} is not ready: ${ready.reason}`, ready.message);
 }
 
 /** A pool that cannot allocate still serves those who `hold` an address, unless it is paused. */

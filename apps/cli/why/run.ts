@@ -44,5 +44,8 @@ function conclusion(links: Link[], firstBroken: Link | undefined): Piece[][] {
   }
   if (links.some(({ state }) => state === "unknown"))
     return [["No link that you may read is broken. An administrator can check the rest."]];
-  return [[paint("green", "No link is broken."), " If there is still no lease, check the guest's DHCP client."]];
+  const next = links.some(({ link }) => link === "service")
+    ? " If it still gives no answer, check the Service's endpoints."
+    : " If there is still no lease, check the guest's DHCP client.";
+  return [[paint("green", "No link is broken."), next]];
 }

@@ -12,12 +12,13 @@ import { type Kind, keyOf, parseKey, qualify } from "#kube/object";
 import { VirtualMachine, VirtualMachineInstance } from "#kubevirt/kinds";
 import { claimedNics } from "#ledger/claim-demands";
 import { poolDemands } from "#ledger/pool-demands";
+import { LoadBalancers } from "#sites/load-balancer";
 import type { Cluster } from "../cluster.js";
 import { Failure } from "../failure.js";
 import { PROGRAM } from "../program.js";
 import { guarded, ifAllowed, listWidest, type Network } from "../read.js";
 import { CHECK_CONTROLLER } from "../words.js";
-import { broken, type Link, ok, poolLink, unheldLink } from "./links.js";
+import { broken, type Link, ok, poolLink, serviceLink, unheldLink } from "./links.js";
 import type { Trail, Walker } from "./walker.js";
 
 export type Target = { mac: string } | { address: Address } | { name: string };
@@ -146,6 +147,10 @@ export class Search {
     const { kind, ...ref } = parseOwner(entry.owner);
     const subject = formatAddress(address);
     const finding = `${subject} is held by ${describeOwner(entry.owner)}`;
+    if (kind === LoadBalancers.kind) {
+      const service = await guarded(this.cluster.client.get(LoadBalancers, ref));
+      return [{ subject, links: [ok("ledger", finding), serviceLink(keyOf(ref), service)] }];
+    }
     if (kind !== Claim.kind) return [{ subject, links: [ok("ledger", finding)] }];
     const trails = await this.walker.machine(ref, wanted);
     const orphan = broken("claim", `${finding}, which no longer asks for it`, CHECK_CONTROLLER);

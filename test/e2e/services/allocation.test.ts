@@ -141,6 +141,7 @@ describe.concurrent("a Service", () => {
     const [leases, why] = await Promise.all([berth("leases cli"), berth("why 10.9.0.10")]);
     expect(leases.output).toMatch(/service\/shown +10\.9\.0\.10 +- +default\/cli +Held/);
     expect(why.output).toContain("10.9.0.10 is held by Service default/shown");
+    expect(why).toMatchObject({ code: 1, output: expect.stringContaining("default/shown is not ready: NoNode") });
 
     await eventually(async () => Boolean((await cluster.get(IPPool, "cli")).metadata.annotations?.[BLOCKS_ANNOTATION]));
     await cluster.delete(IPBlock, "cli-10-9-0-0");

@@ -3,7 +3,7 @@ import type { Demand, Outcome } from "#ipam/demand";
 import { condition, findCondition, someOf, type Verdict } from "#kube/conditions";
 import { sameJson } from "#kube/same";
 import type { Context } from "#runtime/feature";
-import { type LoadBalancer, LoadBalancers } from "#sites/load-balancer";
+import { type LoadBalancer, LoadBalancers, READY_CONDITION } from "#sites/load-balancer";
 import {
   ALLOCATED_CONDITION,
   type Allocation,
@@ -14,7 +14,6 @@ import {
 } from "#sites/service-slots";
 import type { SiteProblem } from "./plan.js";
 
-const READY_CONDITION = "berth.dev/Ready";
 const PROBLEMS_SHOWN = 5;
 
 export interface Standing {
