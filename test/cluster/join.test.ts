@@ -17,7 +17,7 @@ import { BUSYBOX_IMAGE } from "./bed/node-config.js";
 const NAME = "worker-0";
 const PROVIDER_ID = "remote-machine://10.10.26.12:22";
 
-const [home, bed] = await Promise.all([useCluster(), useBed({ verifyKubelets: true })]);
+const [home, bed] = await Promise.all([useCluster(), useBed({ verifyKubelets: true, berthImages: false })]);
 const { api } = bed.cluster;
 
 /** What Cluster API and a k0s control plane would have done by the time that a worker is made. */

@@ -11,7 +11,7 @@ import { isReady, useBed } from "./bed/bed.js";
 import { BUSYBOX_IMAGE } from "./bed/node-config.js";
 import { tool } from "./runner/tools.js";
 
-const bed = await useBed();
+const bed = await useBed({ berthImages: false });
 const { cluster } = bed;
 let members, customer, web, local;
 
