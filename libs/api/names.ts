@@ -18,7 +18,7 @@ export const LEADER_LEASE = "berth-controller";
 /** In a NodeState, the interface of a pool that has none of its own, and is served on the agent's `--nic`. */
 export const AGENT_NIC = "";
 
-const digest = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 12);
+export const digest = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 12);
 
 /** `text`, or past `maxLength` its beginning and a hash of the whole. */
 export function shorten(text: string, maxLength: number): string {

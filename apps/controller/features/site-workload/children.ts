@@ -1,0 +1,69 @@
+import { GROUP } from "#api/kinds";
+import { Service } from "#kube/networking";
+import { type KubeObject, type OwnerReference, pickKeys } from "#kube/object";
+import type { Watch } from "#runtime/feature";
+import { SITE_LABEL } from "#sites/kinds";
+import { SiteWorkload } from "#sites/workload";
+import { WORKLOAD_KEY } from "./names.js";
+
+export const MANAGER = "berth-site-workload";
+/** A hash of all that berth wants of the child. */
+export const REVISION = "berth.dev/revision";
+/** When the child's Site was made. */
+export const SITE_CREATED = "berth.dev/site-created";
+
+/** A Deployment, StatefulSet or Service. */
+export interface Child extends KubeObject {
+  spec: { replicas?: number; clusterIP?: string; [field: string]: unknown };
+  status?: {
+    observedGeneration?: number;
+    replicas?: number;
+    updatedReplicas?: number;
+    availableReplicas?: number;
+    conditions?: { type: string; status: string; message?: string }[];
+  };
+  /** In a trimmed child, the fields that berth applied and nobody has changed since. As JSON, which is smaller. */
+  applied?: string;
+}
+
+export type ChildKind = Watch<Child>;
+
+export function trim({ metadata, spec, status = {} }: Child): Child {
+  const { name, namespace, uid, resourceVersion, generation, deletionTimestamp, ownerReferences } = metadata;
+  const ours = (key: string) => key.startsWith(GROUP);
+  const entries = metadata.managedFields as { manager: string; operation: string; fieldsV1: object }[] | undefined;
+  const entry = entries?.find(({ manager, operation }) => manager === MANAGER && operation === "Apply");
+  return {
+    metadata: {
+      name,
+      namespace,
+      uid,
+      resourceVersion,
+      generation,
+      deletionTimestamp,
+      ownerReferences,
+      labels: pickKeys(metadata.labels, ours),
+      annotations: pickKeys(metadata.annotations, ours),
+    },
+    spec: { replicas: spec.replicas, clusterIP: spec.clusterIP },
+    status: { ...status, conditions: status.conditions?.filter(({ type }) => type === "ReplicaFailure") },
+    applied: JSON.stringify(entry?.fieldsV1),
+  };
+}
+
+const labelled = { namespaced: true, labelSelector: WORKLOAD_KEY, lazy: true, trim };
+export const Deployments: ChildKind = { apiVersion: "apps/v1", kind: "Deployment", plural: "deployments", ...labelled };
+export const StatefulSets: ChildKind = { ...Deployments, kind: "StatefulSet", plural: "statefulsets" };
+export const Services: ChildKind = { ...Service, ...labelled };
+export const CHILD_KINDS = [Deployments, StatefulSets, Services];
+
+export const controllerOf = ({ metadata }: Child): OwnerReference | undefined =>
+  metadata.ownerReferences?.find(({ controller }) => controller);
+
+/** For an object with the name of this site's children. It goes by names, since a restore keeps no UID. */
+export function isOurs(child: Child, workload: string, site: string): boolean {
+  const owner = controllerOf(child);
+  if (owner)
+    return owner.apiVersion.startsWith(`${GROUP}/`) && owner.kind === SiteWorkload.kind && owner.name === workload;
+  return child.metadata.annotations?.[WORKLOAD_KEY] === workload && child.metadata.labels?.[SITE_LABEL] === site;
+}
