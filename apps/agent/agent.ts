@@ -9,6 +9,7 @@ import { witnessNeighbours } from "./neighbours/witness.js";
 import { OwnState } from "./own-state.js";
 import { Server } from "./serve/server.js";
 import { StateFolder } from "./state-folder.js";
+import { keepStaticPods } from "./static-pods/keeper.js";
 
 /** The longest that a stopping agent waits for another to take over, and then for its disk. */
 const HANDOVER_MS = 1500;
@@ -32,6 +33,7 @@ export async function runAgent(daemon: Daemon, options: AgentOptions): Promise<v
     return problems.length > 0 ? problems : heartbeat.problems();
   });
   witnessNeighbours(own, lan, end.signal);
+  keepStaticPods(options.staticPodDir, { own, folder, log, signal });
   void own.run();
   void reportIdentity(own, options, log, signal);
 

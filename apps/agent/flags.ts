@@ -36,6 +36,7 @@ const flags = {
     "This Node's provider ID, such as metal://rack1/{nodeName}. Also takes {systemUUID}, {serial} and {machineID}",
     checkTemplate,
   ),
+  staticPodDir: optionalFlag("folder", "The kubelet's staticPodPath. Without it, the agent installs no StaticPodSet"),
   ippoolRef: optionalFlag("namespace/name", "Serve or check only this IPPool, or several with commas", parsePoolRefs),
   nic: optionalFlag("interface", "Use this interface in place of each pool's own", parseInterface),
   dryRun: switchFlag("Check this node once, answer no client, and exit: 0 if all is well, 1 on findings, 2 if unable"),

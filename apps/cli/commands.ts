@@ -58,3 +58,29 @@ export const repairCommand = (): Command =>
     .option("--release", "the pool is gone for good: move its claims to the network's other pools")
     .addHelpText("after", examples("repair -A --dry-run", "repair default/lab", "repair default/old --release"))
     .action(running(() => import("./repair/run.js")));
+
+export function rolloutCommand(): Command {
+  const target = "daemonset/NAME or staticpodset/NAME";
+  const command = new Command("rollout").description("show and steer rollouts of DaemonSets and static pods");
+  command
+    .command("status")
+    .description("list the rollouts, or one rollout's nodes. Exits 1 if one cannot go on")
+    .argument("[rollout]", target)
+    .action(running(() => import("./rollout/status.js")));
+  command
+    .command("approve")
+    .description("let nodes of a Manual rollout take a revision")
+    .argument("<rollout>", target)
+    .argument("<revision>", "as status shows it")
+    .argument("[nodes...]", "the nodes to add to those approved")
+    .option("-l, --selector <labels>", "the nodes that have these labels now")
+    .option("--all", "every node")
+    .addHelpText("after", examples("rollout approve ds/till 6d4b75cb6d -l berth.dev/site=shop-1"))
+    .action(running(() => import("./rollout/approve.js")));
+  command
+    .command("retry")
+    .description("resume a halted rollout, by trying again where it failed")
+    .argument("<rollout>", "staticpodset/NAME")
+    .action(running(() => import("./rollout/retry.js")));
+  return command;
+}

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { MAX_IDENTITY_TEXT, MAX_INTERFACES, MAX_NEIGHBOURS, MAX_PROVIDER_ID } from "../names.js";
 import { copiedBoot } from "./boot.js";
 import { conditions, time } from "./fields.js";
+import { staticPodOrder, staticPodReport } from "./staticpodset.js";
 
 const addresses = z.array(z.string()).optional();
 
@@ -158,6 +159,10 @@ export const nodeState = z
         probes: z.array(probeOrder).optional().describe("What to probe, for each pool that the node is a speaker of."),
         hold: hold.optional().describe("Whether the node's pods are held. Set while any of them may be."),
         neighbours: z.array(neighbourOrder).optional().describe("Silent nodes of the same site, to listen for."),
+        staticPods: z
+          .array(staticPodOrder)
+          .optional()
+          .describe("One item for each StaticPodSet that has reached the node."),
       })
       .describe("What the node should do. Written by the controller."),
     status: z
@@ -174,6 +179,11 @@ export const nodeState = z
           .optional()
           .describe("What is heard of spec.neighbours."),
         announce: z.array(announceStatus).max(4096).optional().describe("One item for each subnet in spec.announce."),
+        staticPods: z
+          .array(staticPodReport)
+          .max(4096)
+          .optional()
+          .describe("berth's static pods. Absent unless the agent has --static-pod-dir."),
         onlyPools: z.array(z.string()).optional().describe("The agent's --ippool-ref: it serves no other pool."),
         nic: z.string().optional().describe("The agent's --nic, which stands in for every segment's interface."),
         identity: identity.optional().describe("What the host says of itself."),

@@ -25,6 +25,7 @@ const aboutPools = (state: NodeState | undefined) => ({
   identity: undefined,
   neighbours: undefined,
   providerID: undefined,
+  staticPods: undefined,
   conditions: undefined,
 });
 
