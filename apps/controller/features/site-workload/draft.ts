@@ -10,6 +10,9 @@ import { selects } from "./selection.js";
 
 type Override = NonNullable<SiteWorkload["spec"]["overrides"]>[number];
 
+/** Each has the whole draft checked again. */
+const MAX_APPLYING = 64;
+
 const strings = z.record(z.string(), z.string()).nullish();
 const strategy = z.looseObject({ type: z.string().nullish() }).nullish();
 const containers = z.array(z.looseObject({ name: z.string() }));
@@ -40,8 +43,10 @@ export function draftFor({ spec }: SiteWorkload, site: Site): Draft {
     checked({ metadata: { labels: {}, annotations: {} }, spec: expand(spec.deployment ?? spec.statefulSet, name) }),
   );
   const patcher = new Patcher(draft);
-  for (const [n, override] of (spec.overrides ?? []).entries()) {
-    if (!appliesTo(override, site)) continue;
+  const applying = [...(spec.overrides ?? []).entries()].filter(([, override]) => appliesTo(override, site));
+  if (applying.length > MAX_APPLYING)
+    throw new Problem("BadOverride", `Merge some of spec.overrides: at most ${MAX_APPLYING} may apply to one site.`);
+  for (const [n, override] of applying) {
     const step = (part: string, work: () => unknown) => blame("BadOverride", `spec.overrides[${n}].${part}`, work);
     const { replicas, images, patches } = override;
     if (replicas !== undefined) draft.spec.replicas = replicas;

@@ -107,7 +107,8 @@ test.each([
     { overrides: [{ sites: ["shop"], images: { mian: "x" } }] },
     'spec.overrides[0].images: there is no container "mian"',
   ],
-])("refuses %j", (spec, words) => expect(() => child(spec)).toThrow(words));
+  [{ overrides: Array(65).fill({ siteSelector: {} }) }, "at most 64 may apply"],
+])("refuses spec %#", (spec, words) => expect(() => child(spec)).toThrow(words));
 
 test("copies cannot fill the memory", () => {
   const doubling = Array.from({ length: 64 }, (_, n) => ({ op: "copy", from: POD, path: `${POD}/x${n}` }));
