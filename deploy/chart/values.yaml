@@ -27,6 +27,12 @@ controllers:
   site-hosts: false
   # Keeps the pods of a Site with holdFor from eviction while their node is cut off.
   pod-hold: false
+  # Updates the pods of annotated OnDelete DaemonSets, around nodes that are offline.
+  daemonset-rollout: false
+  # Has the agents install and update StaticPodSets, which amounts to root on the nodes.
+  static-pod-set: false
+  # Runs each SiteWorkload's Deployment or StatefulSet at every Site that it selects.
+  site-workload: false
   # Writes k0s bootstrap data for Cluster API's Machines and MachinePools.
   bootstrap: false
   # Copies each Cluster API Machine's provider ID to its Node in the workload cluster.
@@ -74,6 +80,10 @@ agent:
   port: 9471
   # Agents updated at once. With more than one, a guest may need a retry.
   maxUnavailable: 1
+  # Auto and Manual update the agents around offline nodes, and turn daemonset-rollout on.
+  rollout: RollingUpdate
+  # The kubelets' folder of static pods. It is mounted only when static-pod-set is on.
+  staticPodPath: /etc/kubernetes/manifests
   # More flags.
   extraArgs: []
   # More environment variables.

@@ -283,6 +283,57 @@ spec:
                       - askedAt
                       - address
                       - silentSince
+                staticPods:
+                  description: One item for each StaticPodSet that has reached the node.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        description: The StaticPodSet. With no other field, the node keeps what it has.
+                      install:
+                        description: A manifest to try.
+                        type: object
+                        properties:
+                          attempt:
+                            type: string
+                            maxLength: 64
+                            description: A revision, with a dot and spec.retry if that is set.
+                          manifest:
+                            type: string
+                            description: The file's text.
+                          timeoutSeconds:
+                            type: integer
+                            description: When to report the attempt as overdue.
+                          cutOffSeconds:
+                            description: When to roll back while out of touch.
+                            type: integer
+                        required:
+                          - attempt
+                          - manifest
+                          - timeoutSeconds
+                      verdict:
+                        description: What the pod of the attempt under way has shown.
+                        type: object
+                        properties:
+                          attempt:
+                            type: string
+                            maxLength: 64
+                            description: A revision, with a dot and spec.retry if that is set.
+                          failure:
+                            description: Why to roll back. Without it, the pod works.
+                            type: string
+                            maxLength: 1024
+                        required:
+                          - attempt
+                      remove:
+                        description: Remove the manifest.
+                        type: boolean
+                    required:
+                      - name
               description: What the node should do. Written by the controller.
             status:
               description: What the node found. Written by its agent.
@@ -456,6 +507,53 @@ spec:
                         maxLength: 1024
                     required:
                       - cidr
+                staticPods:
+                  description: berth's static pods. Absent unless the agent has --static-pod-dir.
+                  maxItems: 4096
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        description: The StaticPodSet.
+                      state:
+                        type: string
+                        enum:
+                          - Trying
+                          - Overdue
+                          - Installed
+                          - Absent
+                          - Removed
+                        description: Trying and Overdue await a verdict. Absent follows a failed first attempt.
+                      attempt:
+                        type: string
+                        maxLength: 64
+                        description: A revision, with a dot and spec.retry if that is set.
+                      failed:
+                        description: The last attempt, if it was rolled back.
+                        type: object
+                        properties:
+                          attempt:
+                            type: string
+                            maxLength: 64
+                            description: A revision, with a dot and spec.retry if that is set.
+                          message:
+                            type: string
+                            maxLength: 1024
+                            description: Why.
+                        required:
+                          - attempt
+                          - message
+                      problem:
+                        description: Why the manifest is not as it should be.
+                        type: string
+                        maxLength: 1024
+                    required:
+                      - name
+                      - state
                 onlyPools:
                   description: "The agent's --ippool-ref: it serves no other pool."
                   type: array

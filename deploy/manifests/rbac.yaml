@@ -516,6 +516,14 @@ rules:
       - get
       - list
       - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - siteworkloads
+    verbs:
+      - get
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -528,6 +536,15 @@ rules:
       - berth.dev
     resources:
       - virtualmachinenetworkconfigs
+    verbs:
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - berth.dev
+    resources:
+      - siteworkloads
     verbs:
       - create
       - update

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import type { CustomResourceDefinition } from "#kube/kinds";
 import type { Kind } from "#kube/object";
+import { ROLLED_OUT, StaticPodSet } from "#rollout/static-kinds";
 import { Site } from "#sites/kinds";
+import { SiteWorkload } from "#sites/workload";
 import {
   BOOTSTRAP_KINDS,
   K0sControllerConfig,
@@ -16,6 +18,8 @@ import { ipBlock } from "./schemas/ipblock.js";
 import { ipPool } from "./schemas/ippool.js";
 import { nodeState } from "./schemas/nodestate.js";
 import { site } from "./schemas/site.js";
+import { siteWorkload } from "./schemas/siteworkload.js";
+import { staticPodSet } from "./schemas/staticpodset.js";
 import { vmNetworkConfig } from "./schemas/vmnetcfg.js";
 
 const column = (name: string, jsonPath: string, type = "string") => ({ name, type, jsonPath });
@@ -104,6 +108,20 @@ export function crds(): CustomResourceDefinition[] {
       column("Gateway", ".status.gateways[0].node"),
       wide("Service pool", ".spec.servicePool"),
       wide("Hold for", ".spec.holdFor"),
+    ]),
+    define(SiteWorkload, siteWorkload, "bworkload", [
+      column("Sites", ".status.sites", "integer"),
+      column("Ready", ".status.readySites", "integer"),
+      column("Updated", ".status.updatedSites", "integer"),
+      column("Failed", ".status.failedSites", "integer"),
+      column("Reason", conditionPath("Ready", "reason")),
+    ]),
+    define(StaticPodSet, staticPodSet, "bstatic", [
+      column("Revision", ".status.revision"),
+      column("Nodes", ".status.nodes", "integer"),
+      column("Updated", ".status.updatedNodes", "integer"),
+      column("Offline", ".status.offlineNodes", "integer"),
+      column("State", conditionPath(ROLLED_OUT, "reason")),
     ]),
     define(NodeState, nodeState, "bnode", [
       // A column shows only the first match, so both of these are about one segment.

@@ -1,4 +1,5 @@
 import type { Kind, KubeObject } from "#kube/object";
+import { BUDGET_ANNOTATION, MODE_ANNOTATION } from "#rollout/daemonset";
 import { AGENT, confined, fromField, labelsOf, probes } from "./pods.js";
 import type { AgentSettings } from "./settings.js";
 
@@ -16,12 +17,31 @@ export const DaemonSet: Kind<DaemonSet> = {
 const HOST_ROOT = "/host";
 const STATE_DIR = "/var/lib/berth";
 
+/** What an agent needs to install static pods. */
+export function staticPodAccess({ staticPodPath }: AgentSettings) {
+  const [name, mountPath] = ["static-pods", `${HOST_ROOT}/static-pods`];
+  return {
+    env: [{ name: "BERTH_STATIC_POD_DIR", value: mountPath }],
+    volumeMounts: [{ name, mountPath }],
+    // A node without the folder must still get its agent.
+    volumes: [{ name, hostPath: { path: staticPodPath, type: "DirectoryOrCreate" } }],
+  };
+}
+
+function updatesOf({ rollout, maxUnavailable }: AgentSettings) {
+  if (rollout === "RollingUpdate") return { updateStrategy: { type: rollout, rollingUpdate: { maxUnavailable } } };
+  const annotations = { [MODE_ANNOTATION]: rollout, [BUDGET_ANNOTATION]: String(maxUnavailable) };
+  return { updateStrategy: { type: "OnDelete" }, annotations };
+}
+
 /** The agents' DaemonSet: what the controller keeps, and what deploy/manifests holds. */
 export function agentDaemonSet(
   where: { namespace: string; image: string; serviceAccountName: string },
   settings: AgentSettings,
 ): DaemonSet {
   const labels = labelsOf("agent");
+  const staticPods = settings.staticPods ? staticPodAccess(settings) : undefined;
+  const { updateStrategy, annotations } = updatesOf(settings);
   // Single files: their folders also hold secrets.
   const hostFiles = [
     { name: "machine-id", path: "/etc/machine-id", type: "FileOrCreate" },
@@ -44,6 +64,7 @@ export function agentDaemonSet(
       ...(settings.providerIdTemplate
         ? [{ name: "BERTH_PROVIDER_ID_TEMPLATE", value: settings.providerIdTemplate.split("$").join("$$") }]
         : []),
+      ...(staticPods?.env ?? []),
       ...settings.env,
     ],
     ports: [{ name: "http", containerPort: settings.port, protocol: "TCP" }],
@@ -54,17 +75,18 @@ export function agentDaemonSet(
     volumeMounts: [
       { name: "state", mountPath: STATE_DIR },
       ...hostFiles.map(({ name, path }) => ({ name, mountPath: HOST_ROOT + path, readOnly: true })),
+      ...(staticPods?.volumeMounts ?? []),
     ],
   };
   return {
     apiVersion: DaemonSet.apiVersion,
     kind: DaemonSet.kind,
-    metadata: { name: AGENT, namespace: where.namespace, labels },
+    metadata: { name: AGENT, namespace: where.namespace, labels, annotations },
     spec: {
       selector: { matchLabels: labels },
       // Time for a new agent to be made a speaker again before the next one stops.
       minReadySeconds: 2,
-      updateStrategy: { type: "RollingUpdate", rollingUpdate: { maxUnavailable: settings.maxUnavailable } },
+      updateStrategy,
       template: {
         metadata: { labels },
         spec: {
@@ -80,6 +102,7 @@ export function agentDaemonSet(
           volumes: [
             { name: "state", hostPath: { path: STATE_DIR, type: "DirectoryOrCreate" } },
             ...hostFiles.map(({ name, ...hostPath }) => ({ name, hostPath })),
+            ...(staticPods?.volumes ?? []),
           ],
         },
       },

@@ -47,6 +47,15 @@ export const agentOwnSettings = {
     .union([z.int().min(1), z.string().regex(/^\d+%$/)])
     .default(1)
     .describe("Agents updated at once. With more than one, a guest may need a retry."),
+  rollout: z
+    .enum(["RollingUpdate", "Auto", "Manual"])
+    .default("RollingUpdate")
+    .describe("Auto and Manual update the agents around offline nodes, and turn daemonset-rollout on."),
+  staticPodPath: z
+    .string()
+    .regex(/^\/.+/)
+    .default("/etc/kubernetes/manifests")
+    .describe("The kubelets' folder of static pods. It is mounted only when static-pod-set is on."),
   ...podSettings({
     resources: { requests: { cpu: "10m", memory: "100Mi" }, limits: { memory: "512Mi" } },
     tolerations: [{ operator: "Exists" }],
@@ -55,5 +64,10 @@ export const agentOwnSettings = {
 };
 
 /** The agents' DaemonSet, as the chart's `agent` values and the controller's `--agent-settings` give it. */
-export const agentSettings = z.strictObject({ ...agentOwnSettings, ...pullSettings });
+export const agentSettings = z.strictObject({
+  ...agentOwnSettings,
+  ...pullSettings,
+  /** The chart sets this from `controllers.static-pod-set`. */
+  staticPods: z.boolean().default(false),
+});
 export type AgentSettings = z.infer<typeof agentSettings>;

@@ -19,7 +19,6 @@ export const ROLLED_OUT = "RolledOut";
 export const SET_LABEL = "berth.dev/static-pod-set";
 export const ATTEMPT_ANNOTATION = "berth.dev/attempt";
 
-export const namespaceOf = ({ spec }: StaticPodSet): string => spec.namespace ?? "kube-system";
 export const attemptOf = (revision: string, retry = 0): string => (retry > 0 ? `${revision}.${retry}` : revision);
 export const revisionIn = (attempt: string | undefined): string | undefined => attempt?.split(".")[0];
 export const isOnTrial = (report: Report | undefined): boolean =>

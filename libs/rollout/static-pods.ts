@@ -9,7 +9,6 @@ import {
   ATTEMPT_ANNOTATION,
   attemptOf,
   isOnTrial,
-  namespaceOf,
   type Order,
   type Report,
   revisionIn,
@@ -37,7 +36,7 @@ export const isSelected = ({ spec }: StaticPodSet, { metadata }: Node): boolean 
 
 /** The node of a set's mirror pod. Anyone can give a pod the label, so its place must be right too. */
 export function mirroredNode(set: StaticPodSet, { metadata, spec: { nodeName } }: Pod): string | undefined {
-  const isMirror = metadata.namespace === namespaceOf(set) && metadata.name === `${set.metadata.name}-${nodeName}`;
+  const isMirror = metadata.namespace === set.spec.namespace && metadata.name === `${set.metadata.name}-${nodeName}`;
   return isMirror ? nodeName : undefined;
 }
 

@@ -3,6 +3,8 @@ import { z } from "zod";
 import { crds } from "#api/crds";
 import { AGENT } from "#deploy/pods";
 import { pullSettings } from "#deploy/settings";
+import { daemonSetRollout } from "../../apps/controller/features/daemonset-rollout/feature.js";
+import { staticPodSet } from "../../apps/controller/features/static-pod-set/feature.js";
 import manifest from "../../package.json" with { type: "json" };
 import { type ControllerSettings, controller } from "./controller.js";
 import { monitoring, monitoringFiles } from "./monitoring.js";
@@ -18,13 +20,18 @@ const schema = z.toJSONSchema(chartValues, { target: "draft-7", io: "input" });
 const holesFor = (path: string, keys: object) =>
   Object.fromEntries(Object.keys(keys).map((key) => [key, hole(`${path}.${key}`)]));
 
+/** Whether a controller is on, as a Helm expression. Agents that berth rolls out would otherwise never be updated. */
+function isOn(name: string): string {
+  const asked = `index .Values.controllers "${name}"`;
+  return name === daemonSetRollout.name ? `or (${asked}) (ne .Values.agent.rollout "RollingUpdate")` : asked;
+}
+
 function deployment(): unknown[] {
-  const enabled = Object.keys(defaults.controllers).map(
-    (name) => `(ternary "${name}" "" (index .Values.controllers "${name}"))`,
-  );
+  const enabled = Object.keys(defaults.controllers).map((name) => `(ternary "${name}" "" (${isOn(name)}))`);
   const pull = Object.keys(pullSettings).map((key) => `"${key}"`);
+  const staticPods = `dict "staticPods" (${isOn(staticPodSet.name)})`;
   // The kubelet would expand $(NAME) in an argument.
-  const settings = `merge (omit .Values.agent "image") (pick .Values.AsMap ${pull.join(" ")}) | toJson | replace "$" "$$"`;
+  const settings = `merge (omit .Values.agent "image") (pick .Values.AsMap ${pull.join(" ")}) (${staticPods}) | toJson | replace "$" "$$"`;
   const args = [
     hole(`print "--controllers=" (list ${enabled.join(" ")} | compact | join ",")`),
     hole(`print "--namespace=" .Release.Namespace`),
@@ -68,7 +75,7 @@ export function chart(): Record<string, string> {
     // Helm never upgrades what is in crds/. A file is read as it is, whatever braces its descriptions have.
     "files/crds.yaml": render(kept),
     "templates/crds.yaml": `${HEADER}{{- if .Values.crds }}\n{{ .Files.Get "files/crds.yaml" }}\n{{- end }}\n`,
-    "templates/rbac.yaml": render(rbac(namespace, (feature) => hole(`index .Values.controllers "${feature}"`))),
+    "templates/rbac.yaml": render(rbac(namespace, (feature) => hole(isOn(feature)))),
     "templates/policies.yaml": render([...agentPolicy, ...when(hole(".Values.protectPools"), poolPolicy)]),
     "templates/controller.yaml": render(deployment()),
     "templates/monitoring.yaml": render(monitoring),

@@ -1,9 +1,10 @@
 import { crds } from "#api/crds";
-import { agentDaemonSet } from "#deploy/agent";
-import { AGENT } from "#deploy/pods";
+import { agentDaemonSet, DaemonSet, staticPodAccess } from "#deploy/agent";
+import { AGENT, CONTROLLER } from "#deploy/pods";
 import { agentSettings } from "#deploy/settings";
 import type { Feature } from "#runtime/feature";
 import { features } from "../../apps/controller/features/index.js";
+import { staticPodSet } from "../../apps/controller/features/static-pod-set/feature.js";
 import { controller } from "./controller.js";
 import { agentPolicy, poolPolicy } from "./policies.js";
 import { featureRbac, rbac } from "./rbac.js";
@@ -12,11 +13,13 @@ import { chartValues } from "./values.js";
 
 const namespace = "berth-system";
 
+const allBut = (off: Feature[], ...asked: Feature[]) =>
+  `--controllers=${["*", ...features.flatMap((one) => (asked.includes(one) ? one.name : off.includes(one) ? `-${one.name}` : []))].join()}`;
+
 /** The objects of an installation with the chart's defaults, by file. The DaemonSet is an ordinary object. */
 export function installation(isOn: (feature: Feature) => boolean, containerName?: string): Record<string, unknown[]> {
   const values = chartValues.parse({});
   const off = features.filter((feature) => !isOn(feature));
-  const controllers = ["*", ...off.map(({ name }) => `-${name}`)].join();
   // The agent uses the host's network.
   const labels = { "pod-security.kubernetes.io/enforce": "privileged" };
   return {
@@ -28,7 +31,7 @@ export function installation(isOn: (feature: Feature) => boolean, containerName?
     "pool-policy.yaml": poolPolicy,
     "controller.yaml": controller(
       namespace,
-      ["--no-agent", `--controllers=${controllers}`],
+      ["--no-agent", allBut(off)],
       {
         ...values,
         ...values.controller,
@@ -60,4 +63,33 @@ export function manifests(): Record<string, string> {
       render(documents),
     ]),
   );
+}
+
+/** deploy/components/static-pod-set: for the base, all that the chart's `controllers.static-pod-set` does. */
+export function staticPodComponent(): Record<string, string> {
+  const { controllers } = chartValues.parse({});
+  const off = features.filter(({ name }) => !controllers[name]);
+  const { env, volumeMounts, volumes } = staticPodAccess(agentSettings.parse({}));
+  const agent = {
+    apiVersion: DaemonSet.apiVersion,
+    kind: DaemonSet.kind,
+    metadata: { name: AGENT, namespace },
+    spec: { template: { spec: { containers: [{ name: "agent", env, volumeMounts }], volumes } } },
+  };
+  // Of two such flags, the last counts.
+  const flag = { op: "add", path: "/spec/template/spec/containers/0/args/-", value: allBut(off, staticPodSet) };
+  const kustomization = {
+    apiVersion: "kustomize.config.k8s.io/v1alpha1",
+    kind: "Component",
+    resources: ["rbac.yaml"],
+    patches: [
+      { path: "agent.yaml" },
+      { target: { kind: "Deployment", name: CONTROLLER }, patch: JSON.stringify([flag]) },
+    ],
+  };
+  return {
+    "kustomization.yaml": render([kustomization]),
+    "agent.yaml": render([agent]),
+    "rbac.yaml": render(featureRbac(staticPodSet, namespace)),
+  };
 }

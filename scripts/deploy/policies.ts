@@ -2,7 +2,9 @@ import { IPPool } from "#api/kinds";
 import { ALLOW_DELETION_ANNOTATION } from "#api/names";
 import { AGENT } from "#deploy/pods";
 import { groupOf, type Kind } from "#kube/object";
+import { SiteWorkload } from "#sites/workload";
 import { agentNeeds } from "../../apps/agent/needs.js";
+import { Deployments, Services, StatefulSets } from "../../apps/controller/features/site-workload/children.js";
 
 const apiVersion = "admissionregistration.k8s.io/v1";
 
@@ -66,4 +68,18 @@ export const poolPolicy = policy("berth-pool-in-use", {
       reason: "Forbidden",
     },
   ],
+});
+
+/** The controller makes the children with its own rights, so their author must have those too. */
+export const workloadPolicy = policy("berth-site-workload-rights", {
+  matchConstraints: { resourceRules: [resourceRule(SiteWorkload, ["CREATE", "UPDATE"])] },
+  // The garbage collector must be able to take its finalizers off.
+  matchConditions: [{ name: "new-spec", expression: "oldObject == null || object.spec != oldObject.spec" }],
+  validations: Object.entries({ deployment: Deployments, statefulSet: StatefulSets, service: Services }).map(
+    ([field, kind]) => ({
+      expression: `!has(object.spec.${field}) || authorizer.group('${groupOf(kind)}').resource('${kind.plural}').namespace(request.namespace).check('create').allowed()`,
+      message: `spec.${field} needs the right to create ${kind.plural} in this namespace`,
+      reason: "Forbidden",
+    }),
+  ),
 });

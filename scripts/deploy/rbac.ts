@@ -4,9 +4,12 @@ import { AGENT, CONTROLLER } from "#deploy/pods";
 import { groupOf } from "#kube/object";
 import { type Feature, type Needs, needsOf, type Permission } from "#runtime/feature";
 import { managerNeeds } from "#runtime/manager";
+import { SiteWorkload } from "#sites/workload";
 import { agentNeeds } from "../../apps/agent/needs.js";
 import { bootstrap } from "../../apps/controller/features/bootstrap/feature.js";
 import { features } from "../../apps/controller/features/index.js";
+import { siteWorkload } from "../../apps/controller/features/site-workload/feature.js";
+import { workloadPolicy } from "./policies.js";
 import { type Hole, when } from "./template.js";
 
 const GROUP = "rbac.authorization.k8s.io";
@@ -71,6 +74,7 @@ const clusterApiManager = {
 export const featureRbac = (feature: Feature, namespace: string): unknown[] => [
   ...roles(`${CONTROLLER}-${feature.name}`, CONTROLLER, namespace, (local) => rulesOf(needsOf(feature), local)),
   ...(feature === bootstrap ? [clusterApiManager] : []),
+  ...(feature === siteWorkload ? workloadPolicy : []),
 ];
 
 /** Adds to one of Kubernetes's default roles. */
@@ -89,10 +93,17 @@ export function rbac(namespace: string, isOn: (feature: string) => boolean | Hol
     ]),
     ...account(AGENT, namespace, (local) => rulesOf(agentNeeds, local)),
     ...when(isOn(bootstrap.name), [clusterApiManager]),
+    ...when(isOn(siteWorkload.name), workloadPolicy),
     aggregated(
       "view",
-      [VirtualMachineNetworkConfig, IPPool].map((kind) => ({ kind, verbs: READ })),
+      [VirtualMachineNetworkConfig, IPPool, SiteWorkload].map((kind) => ({ kind, verbs: READ })),
     ),
-    aggregated("edit", [{ kind: VirtualMachineNetworkConfig, verbs: ["create", "update", "patch", "delete"] }]),
+    aggregated(
+      "edit",
+      [VirtualMachineNetworkConfig, SiteWorkload].map((kind) => ({
+        kind,
+        verbs: ["create", "update", "patch", "delete"],
+      })),
+    ),
   ];
 }

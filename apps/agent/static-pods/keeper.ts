@@ -85,12 +85,12 @@ class Keeper {
     const isNew = record.trial !== undefined && record.trial.attempt !== this.records.get(name)?.trial?.attempt;
     await this.save(name, record);
 
-    const keep = () => this.manifests.keep(name, wantedBy(record)?.manifest).then(() => undefined, messageOf);
-    let problem = isNew && folder.unsaved > 0 ? "the agent cannot save a backup in --state-dir" : await keep();
+    let problem =
+      isNew && folder.unsaved > 0 ? "the agent cannot save a backup in --state-dir" : await this.write(name, record);
     if (problem && record.trial) {
       record = rolledBack(record, problem);
       await this.save(name, record);
-      problem = await keep();
+      problem = await this.write(name, record);
     }
     const removed = order?.remove ?? false;
     if (!problem && !wantedBy(record) && !record.failed) {
@@ -98,6 +98,13 @@ class Keeper {
       if (!removed) return undefined;
     }
     return reportOf(name, record, { removed, overdue: expired === "overdue", problem });
+  }
+
+  /** Gives the problem, if any. A trial waits until it is on record: it might take the node's uplink with it. */
+  private async write(name: string, record: PodRecord): Promise<string | undefined> {
+    const reported = this.setup.own.written?.staticPods?.find((report) => report.name === name);
+    if (record.trial && record.trial.attempt !== reported?.attempt) return undefined;
+    return this.manifests.keep(name, wantedBy(record)?.manifest).then(() => undefined, messageOf);
   }
 
   /** Time runs afresh after each break in contact, so that the pod's status can arrive before it is judged. */

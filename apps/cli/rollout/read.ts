@@ -16,7 +16,7 @@ import {
 } from "#rollout/daemonset";
 import { type Plan, planRollout } from "#rollout/plan";
 import { Pod } from "#rollout/pods";
-import { namespaceOf, ROLLED_OUT, SET_LABEL, StaticPodSet } from "#rollout/static-kinds";
+import { ROLLED_OUT, SET_LABEL, StaticPodSet } from "#rollout/static-kinds";
 import { hindranceOf, isSelected, mirroredNode, staticMember, staticPolicyOf } from "#rollout/static-pods";
 import { describePlan, invalid } from "#rollout/verdict";
 import type { Cluster } from "../cluster.js";
@@ -111,7 +111,7 @@ export class Reader {
       this.list(Node),
       this.list(NodeState),
       this.list(Lease, AGENT_LEASE_LABEL),
-      this.list(Pod, SET_LABEL, namespaceOf(object)),
+      this.list(Pod, SET_LABEL, object.spec.namespace),
     ]);
     const stateOf = new Map(states.map((state) => [state.metadata.name, state]));
     const alive = new Set(leases.filter((lease) => seemsHeld(lease, Date.now())).map(({ metadata }) => metadata.name));

@@ -2,6 +2,7 @@ import type { Feature } from "#runtime/feature";
 import { agent } from "./agent/feature.js";
 import { bootstrap } from "./bootstrap/feature.js";
 import { csrApprover } from "./csr-approver/feature.js";
+import { daemonSetRollout } from "./daemonset-rollout/feature.js";
 import { gateway } from "./gateway/feature.js";
 import { ipaddressclaim } from "./ipaddressclaim/feature.js";
 import { ippool } from "./ippool/feature.js";
@@ -13,6 +14,8 @@ import { providerId } from "./provider-id/feature.js";
 import { serviceAddress } from "./service-address/feature.js";
 import { site } from "./site/feature.js";
 import { siteHosts } from "./site-hosts/feature.js";
+import { siteWorkload } from "./site-workload/feature.js";
+import { staticPodSet } from "./static-pod-set/feature.js";
 import { vmnetcfg } from "./vmnetcfg/feature.js";
 
 export const features: Feature[] = [
@@ -27,6 +30,9 @@ export const features: Feature[] = [
   gateway,
   siteHosts,
   podHold,
+  daemonSetRollout,
+  staticPodSet,
+  siteWorkload,
   bootstrap,
   machineProviderId,
   csrApprover,

@@ -1213,6 +1213,551 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: siteworkloads.berth.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: berth.dev
+  scope: Namespaced
+  names:
+    kind: SiteWorkload
+    plural: siteworkloads
+    singular: siteworkload
+    shortNames:
+      - bworkload
+    categories:
+      - berth
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Sites
+          type: integer
+          jsonPath: .status.sites
+        - name: Ready
+          type: integer
+          jsonPath: .status.readySites
+        - name: Updated
+          type: integer
+          jsonPath: .status.updatedSites
+        - name: Failed
+          type: integer
+          jsonPath: .status.failedSites
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                siteSelector:
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must all be present, with these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      description: Tests that must all hold.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            maxLength: 317
+                            description: The label to test.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How to test it.
+                          values:
+                            description: The values for In and NotIn.
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 63
+                        required:
+                          - key
+                          - operator
+                  x-kubernetes-map-type: atomic
+                  description: The Sites to run at, by their metadata.labels, or by name as berth.dev/site. {} selects all.
+                deployment:
+                  description: The spec of each site's Deployment. berth sets the selector.
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-map-type: atomic
+                  type: object
+                statefulSet:
+                  description: The spec of each site's StatefulSet. berth sets the selector.
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-map-type: atomic
+                  type: object
+                service:
+                  description: Gives each site a ClusterIP Service over its own pods.
+                  type: object
+                  properties:
+                    ports:
+                      description: The Service's ports.
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            description: The port's name. Needed if there are several.
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          port:
+                            type: integer
+                            minimum: 1
+                            maximum: 65535
+                            description: The Service's port.
+                          targetPort:
+                            description: "The pods' port, by number or name. Default: the same."
+                            x-kubernetes-int-or-string: true
+                          protocol:
+                            description: "Default: TCP."
+                            type: string
+                            enum:
+                              - TCP
+                              - UDP
+                              - SCTP
+                          appProtocol:
+                            description: The application protocol, as in a Service.
+                            type: string
+                            maxLength: 317
+                        required:
+                          - port
+                    headless:
+                      description: Gives it no cluster IP, so that its name resolves to the pods.
+                      type: boolean
+                  x-kubernetes-validations:
+                    - rule: (has(self.ports) && size(self.ports) > 0) || (has(self.headless) && self.headless)
+                      message: service needs ports, unless it is headless
+                overrides:
+                  description: "Differences between sites. They apply in order: of each, replicas, then images, then patches."
+                  maxItems: 1000
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      sites:
+                        description: The Sites that it applies to, by name.
+                        maxItems: 5000
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      siteSelector:
+                        description: The Sites that it applies to, by label.
+                        type: object
+                        properties:
+                          matchLabels:
+                            description: Labels that must all be present, with these values.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          matchExpressions:
+                            description: Tests that must all hold.
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                  maxLength: 317
+                                  description: The label to test.
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  description: How to test it.
+                                values:
+                                  description: The values for In and NotIn.
+                                  type: array
+                                  items:
+                                    type: string
+                                    maxLength: 63
+                              required:
+                                - key
+                                - operator
+                        x-kubernetes-map-type: atomic
+                      replicas:
+                        description: The number of pods at each.
+                        type: integer
+                        minimum: 0
+                        maximum: 2147483647
+                      images:
+                        description: Images, by the name of a container or init container.
+                        maxProperties: 64
+                        type: object
+                        additionalProperties:
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                      patches:
+                        description: A JSON patch (RFC 6902) of the Deployment or StatefulSet.
+                        maxItems: 64
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            op:
+                              type: string
+                              enum:
+                                - add
+                                - remove
+                                - replace
+                                - move
+                                - copy
+                                - test
+                              description: The operation.
+                            path:
+                              type: string
+                              maxLength: 1024
+                              description: A JSON pointer below /spec, /metadata/labels or /metadata/annotations.
+                            from:
+                              description: The source, for move and copy.
+                              type: string
+                              maxLength: 1024
+                            value:
+                              description: The value, for add, replace and test.
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                            - op
+                            - path
+                    x-kubernetes-validations:
+                      - rule: has(self.sites) != has(self.siteSelector)
+                        message: an override needs exactly one of sites and siteSelector
+              required:
+                - siteSelector
+              description: What to run, and where.
+              x-kubernetes-validations:
+                - rule: has(self.deployment) != has(self.statefulSet)
+                  message: give exactly one of deployment and statefulSet
+                  fieldPath: .deployment
+            status:
+              description: What the controller found.
+              type: object
+              properties:
+                observedGeneration:
+                  description: The metadata.generation that every site has been tried with.
+                  type: integer
+                sites:
+                  description: How many Sites are selected.
+                  type: integer
+                readySites:
+                  description: At how many all pods are available.
+                  type: integer
+                updatedSites:
+                  description: At how many all pods are of the current spec.
+                  type: integer
+                failedSites:
+                  description: At how many the spec could not be applied.
+                  type: integer
+                failures:
+                  description: The first ten of those.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      site:
+                        type: string
+                        description: The Site.
+                      reason:
+                        type: string
+                        description: The cause, as one word.
+                      message:
+                        type: string
+                        description: The cause and what to do about it.
+                    required:
+                      - site
+                      - reason
+                      - message
+                conditions:
+                  description: "Synced: every site has the current spec. Ready: its pods are also updated and available."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, as one word.
+                      message:
+                        type: string
+                        description: The cause and what to do about it.
+                      observedGeneration:
+                        description: The metadata.generation that this was computed from.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+          required:
+            - spec
+          description: One Deployment or StatefulSet at each of many Sites.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: staticpodsets.berth.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: berth.dev
+  scope: Cluster
+  names:
+    kind: StaticPodSet
+    plural: staticpodsets
+    singular: staticpodset
+    shortNames:
+      - bstatic
+    categories:
+      - berth
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Revision
+          type: string
+          jsonPath: .status.revision
+        - name: Nodes
+          type: integer
+          jsonPath: .status.nodes
+        - name: Updated
+          type: integer
+          jsonPath: .status.updatedNodes
+        - name: Offline
+          type: integer
+          jsonPath: .status.offlineNodes
+        - name: State
+          type: string
+          jsonPath: .status.conditions[?(@.type=="RolledOut")].reason
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+            spec:
+              type: object
+              properties:
+                nodeSelector:
+                  description: "The nodes to run on. Default: all."
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must all be present, with these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      description: Tests that must all hold.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            maxLength: 317
+                            description: The label to test.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How to test it.
+                          values:
+                            description: The values for In and NotIn.
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 63
+                        required:
+                          - key
+                          - operator
+                  x-kubernetes-map-type: atomic
+                namespace:
+                  default: kube-system
+                  description: The pods' namespace. It cannot be changed.
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: "namespace cannot be changed: make another StaticPodSet"
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                template:
+                  type: object
+                  properties:
+                    metadata:
+                      description: The pods' metadata. Each is named after the set and its node.
+                      type: object
+                      properties:
+                        labels:
+                          description: The pods' labels.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        annotations:
+                          description: The pods' annotations.
+                          type: object
+                          additionalProperties:
+                            type: string
+                    spec:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: A Pod's spec. It cannot refer to a Secret, a ConfigMap, a service account or a claim.
+                  required:
+                    - spec
+                  description: The pod. Each different template is a revision.
+                rollout:
+                  description: "With Manual, a node waits until the revision is approved for it. Default: Auto."
+                  type: string
+                  enum:
+                    - Auto
+                    - Manual
+                maxUnavailable:
+                  description: "How many nodes may be down at once, or what share of the online ones. Default: 10%."
+                  x-kubernetes-int-or-string: true
+                  minimum: 1
+                  pattern: ^([1-9][0-9]{0,8}|[1-9][0-9]?%|100%)$
+                minReadySeconds:
+                  description: "How long a new pod must be Ready to count as working. Default: 10."
+                  type: integer
+                  minimum: 0
+                  maximum: 86400
+                timeoutSeconds:
+                  description: "How long it may take to become Ready before it is rolled back, while the node is in touch. Default: 300."
+                  type: integer
+                  minimum: 1
+                  maximum: 86400
+                cutOffSeconds:
+                  description: "Also roll back if the node is out of touch for this long before the pod is confirmed. Default: never."
+                  type: integer
+                  minimum: 1
+                  maximum: 86400
+                retry:
+                  description: Raise this to try again where the revision has failed.
+                  type: integer
+                  minimum: 0
+              required:
+                - template
+              description: What to run, where, and how to update it.
+            status:
+              description: How far the rollout is.
+              type: object
+              properties:
+                revision:
+                  description: The template's revision. Absent while it is invalid.
+                  type: string
+                nodes:
+                  description: How many nodes are selected.
+                  type: integer
+                updatedNodes:
+                  description: How many of those have the revision.
+                  type: integer
+                offlineNodes:
+                  description: How many will catch up when they return.
+                  type: integer
+                conditions:
+                  description: "RolledOut: whether every online node runs the revision."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, as one word.
+                      message:
+                        type: string
+                        description: The cause and what to do about it.
+                      observedGeneration:
+                        description: The metadata.generation that this was computed from.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+          required:
+            - spec
+          description: A static pod, which the agents install on the selected nodes. Whoever may write one is root there.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: nodestates.berth.dev
   annotations:
     helm.sh/resource-policy: keep
@@ -1495,6 +2040,57 @@ spec:
                       - askedAt
                       - address
                       - silentSince
+                staticPods:
+                  description: One item for each StaticPodSet that has reached the node.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        description: The StaticPodSet. With no other field, the node keeps what it has.
+                      install:
+                        description: A manifest to try.
+                        type: object
+                        properties:
+                          attempt:
+                            type: string
+                            maxLength: 64
+                            description: A revision, with a dot and spec.retry if that is set.
+                          manifest:
+                            type: string
+                            description: The file's text.
+                          timeoutSeconds:
+                            type: integer
+                            description: When to report the attempt as overdue.
+                          cutOffSeconds:
+                            description: When to roll back while out of touch.
+                            type: integer
+                        required:
+                          - attempt
+                          - manifest
+                          - timeoutSeconds
+                      verdict:
+                        description: What the pod of the attempt under way has shown.
+                        type: object
+                        properties:
+                          attempt:
+                            type: string
+                            maxLength: 64
+                            description: A revision, with a dot and spec.retry if that is set.
+                          failure:
+                            description: Why to roll back. Without it, the pod works.
+                            type: string
+                            maxLength: 1024
+                        required:
+                          - attempt
+                      remove:
+                        description: Remove the manifest.
+                        type: boolean
+                    required:
+                      - name
               description: What the node should do. Written by the controller.
             status:
               description: What the node found. Written by its agent.
@@ -1668,6 +2264,53 @@ spec:
                         maxLength: 1024
                     required:
                       - cidr
+                staticPods:
+                  description: berth's static pods. Absent unless the agent has --static-pod-dir.
+                  maxItems: 4096
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        description: The StaticPodSet.
+                      state:
+                        type: string
+                        enum:
+                          - Trying
+                          - Overdue
+                          - Installed
+                          - Absent
+                          - Removed
+                        description: Trying and Overdue await a verdict. Absent follows a failed first attempt.
+                      attempt:
+                        type: string
+                        maxLength: 64
+                        description: A revision, with a dot and spec.retry if that is set.
+                      failed:
+                        description: The last attempt, if it was rolled back.
+                        type: object
+                        properties:
+                          attempt:
+                            type: string
+                            maxLength: 64
+                            description: A revision, with a dot and spec.retry if that is set.
+                          message:
+                            type: string
+                            maxLength: 1024
+                            description: Why.
+                        required:
+                          - attempt
+                          - message
+                      problem:
+                        description: Why the manifest is not as it should be.
+                        type: string
+                        maxLength: 1024
+                    required:
+                      - name
+                      - state
                 onlyPools:
                   description: "The agent's --ippool-ref: it serves no other pool."
                   type: array

@@ -553,6 +553,147 @@ rules:
     verbs:
       - patch
   {{- end }}
+  {{- if (or (index .Values.controllers "daemonset-rollout") (ne .Values.agent.rollout "RollingUpdate")) }}
+  - apiGroups:
+      - apps
+    resources:
+      - daemonsets
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - nodes
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - get
+      - list
+      - watch
+      - delete
+  - apiGroups:
+      - apps
+    resources:
+      - controllerrevisions
+    verbs:
+      - list
+  {{- end }}
+  {{- if (index .Values.controllers "static-pod-set") }}
+  - apiGroups:
+      - berth.dev
+    resources:
+      - staticpodsets
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - nodes
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - nodestates
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+  - apiGroups:
+      - berth.dev
+    resources:
+      - staticpodsets/status
+    verbs:
+      - patch
+  {{- end }}
+  {{- if (index .Values.controllers "site-workload") }}
+  - apiGroups:
+      - berth.dev
+    resources:
+      - siteworkloads
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - sites
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - apps
+    resources:
+      - deployments
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - apps
+    resources:
+      - statefulsets
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - services
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - berth.dev
+    resources:
+      - siteworkloads/status
+    verbs:
+      - patch
+  - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    resourceNames:
+      - sites.berth.dev
+    verbs:
+      - get
+  {{- end }}
   {{- if (index .Values.controllers "bootstrap") }}
   - apiGroups:
       - berth.dev
@@ -828,6 +969,16 @@ rules:
       - list
       - watch
   {{- end }}
+  {{- if (index .Values.controllers "static-pod-set") }}
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - get
+      - list
+      - watch
+  {{- end }}
   {{- if (index .Values.controllers "agent") }}
   - apiGroups:
       - apps
@@ -995,6 +1146,48 @@ rules:
       - patch
       - delete
 {{- end }}
+{{- if (index .Values.controllers "site-workload") }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-site-workload-rights
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - berth.dev
+        apiVersions:
+          - "*"
+        resources:
+          - siteworkloads
+        operations:
+          - CREATE
+          - UPDATE
+  matchConditions:
+    - name: new-spec
+      expression: oldObject == null || object.spec != oldObject.spec
+  validations:
+    - expression: "!has(object.spec.deployment) || authorizer.group('apps').resource('deployments').namespace(request.namespace).check('create').allowed()"
+      message: spec.deployment needs the right to create deployments in this namespace
+      reason: Forbidden
+    - expression: "!has(object.spec.statefulSet) || authorizer.group('apps').resource('statefulsets').namespace(request.namespace).check('create').allowed()"
+      message: spec.statefulSet needs the right to create statefulsets in this namespace
+      reason: Forbidden
+    - expression: "!has(object.spec.service) || authorizer.group('').resource('services').namespace(request.namespace).check('create').allowed()"
+      message: spec.service needs the right to create services in this namespace
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-site-workload-rights
+spec:
+  policyName: berth-site-workload-rights
+  validationActions:
+    - Deny
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1019,6 +1212,14 @@ rules:
       - get
       - list
       - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - siteworkloads
+    verbs:
+      - get
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1031,6 +1232,15 @@ rules:
       - berth.dev
     resources:
       - virtualmachinenetworkconfigs
+    verbs:
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - berth.dev
+    resources:
+      - siteworkloads
     verbs:
       - create
       - update

@@ -37,7 +37,10 @@ export const staticPodSet = z
     spec: z
       .object({
         nodeSelector: labelSelector.optional().describe("The nodes to run on. Default: all."),
-        namespace: dnsLabel.optional().describe("The pods' namespace. Default: kube-system. It cannot be changed."),
+        namespace: dnsLabel.default("kube-system").meta({
+          description: "The pods' namespace. It cannot be changed.",
+          ...rules({ rule: "self == oldSelf", message: "namespace cannot be changed: make another StaticPodSet" }),
+        }),
         template: template.describe("The pod. Each different template is a revision."),
         rollout: z
           .enum(["Auto", "Manual"])
@@ -55,14 +58,7 @@ export const staticPodSet = z
         ),
         retry: z.int().min(0).optional().describe("Raise this to try again where the revision has failed."),
       })
-      .meta({
-        description: "What to run, where, and how to update it.",
-        ...rules({
-          rule: "self.?__namespace__.orValue('kube-system') == oldSelf.?__namespace__.orValue('kube-system')",
-          message: "namespace cannot be changed: make another StaticPodSet",
-          fieldPath: ".namespace",
-        }),
-      }),
+      .describe("What to run, where, and how to update it."),
     status: z
       .object({
         revision: z.string().optional().describe("The template's revision. Absent while it is invalid."),

@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { crds } from "#api/crds";
 import { VirtualMachineNetworkConfig as Claim, IPPool } from "#api/kinds";
@@ -10,7 +10,9 @@ import { finish, kubectlFor } from "../../harness/kubectl.js";
 import { addressOf, claim, mac, pool } from "../../harness/objects.js";
 import { program } from "../../harness/programs.js";
 import { ApiProxy } from "../../harness/proxy.js";
+import { staticPodSet } from "../../harness/rollout.js";
 import { expectCovered, isBootstrapCrd } from "../../harness/schema.js";
+import { workload } from "../../harness/workloads.js";
 
 // The tests run in order: the first ones have no CRDs, and leave them and a controller to the rest.
 const cluster = await useCluster({ crds: false });
@@ -87,6 +89,11 @@ describe("the program", () => {
 describe("the CRDs", () => {
   const config = (ipv4Config) => pool("bad", ipv4Config);
   const withSpec = (object, spec) => ({ ...object, spec: { ...object.spec, ...spec } });
+  const siteWorkload = (spec) => ({
+    apiVersion: "berth.dev/v1alpha1",
+    kind: "SiteWorkload",
+    ...workload("bad", {}, spec),
+  });
   const site = (spec) => ({ apiVersion: IPPool.apiVersion, kind: "Site", metadata: { name: "bad" }, spec });
   const nic = (fields) => claim("bad", { macAddress: mac(1), ...fields });
   const REFUSED = [
@@ -164,6 +171,10 @@ describe("the CRDs", () => {
     ["holdFor", "must be a duration", site({ holdFor: "2 days" })],
     ["servicePool", "an IPPool's namespace/name", site({ servicePool: "lab" })],
     ["labels", "must not set berth.dev/site", site({ labels: { "berth.dev/site": "other" } })],
+    ["deployment", "exactly one of deployment and statefulSet", siteWorkload({ statefulSet: {} })],
+    ["service", "needs ports", siteWorkload({ service: {} })],
+    ["overrides[0]", "exactly one of sites and siteSelector", siteWorkload({ overrides: [{ replicas: 2 }] })],
+    ["namespace", "cannot be changed", staticPodSet("proxy", {}, { namespace: "other" })],
     ["ipv4Config.start", "belongs inside pool", config({ start: "10.20.0.5" })],
     ["ipv4Config.end", "belongs inside pool", config({ end: "10.20.0.5" })],
     ["ipv4Config.exclude", "belongs inside pool", config({ exclude: ["10.20.0.5"] })],
@@ -171,6 +182,7 @@ describe("the CRDs", () => {
     ["hostname", "a DNS name", withSpec(nic(), { hostname: "a b" })],
   ];
   const refusals = [];
+  beforeAll(() => cluster.apply(staticPodSet("proxy", {})));
 
   test.for(REFUSED)("refuse spec.%s with one message: %s", async ([field, cause, object]) => {
     const message = await cluster.apply(object).then(

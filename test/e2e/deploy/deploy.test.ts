@@ -1,4 +1,5 @@
-import { join } from "node:path";
+import { writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
 import { describe, expect, test } from "vitest";
 import { VirtualMachineNetworkConfig as Claim, IPBlock, IPPool, NodeState } from "#api/kinds";
 import { ALLOW_DELETION_ANNOTATION } from "#api/names";
@@ -9,6 +10,7 @@ import { Lease, Node, ServiceAccount } from "#kube/kinds";
 import { findBinary } from "#sandbox/binaries";
 import { eventually } from "#sandbox/eventually";
 import { BERTH_NAMESPACE } from "#sandbox/identities";
+import { scratchFolder } from "#sandbox/isolation";
 import { parseManifests } from "#sandbox/objects";
 import { ROOT } from "../../../scripts/bundle.js";
 import { ruleFile } from "../../../scripts/monitoring/alerts.js";
@@ -45,6 +47,23 @@ test("the API server accepts the kustomize base", async () => {
   );
   expect(output).toContain("daemonset.apps/berth-agent serverside-applied");
   expect(output).not.toMatch(/error|invalid/i);
+});
+
+function expectStaticPods({ containers: [{ env, volumeMounts }], volumes }) {
+  const { name } = volumes.find(({ hostPath }) => hostPath.path === "/etc/kubernetes/manifests");
+  const { mountPath } = volumeMounts.find((mount) => mount.name === name);
+  expect(env).toContainEqual({ name: "BERTH_STATIC_POD_DIR", value: mountPath });
+}
+
+test("a kustomize component turns static pods on", async () => {
+  const overlay = scratchFolder("overlay");
+  const from = (path) => [relative(overlay, join(ROOT, "deploy", path))];
+  const kustomization = { resources: from("manifests"), components: from("components/static-pod-set") };
+  writeFileSync(join(overlay, "kustomization.yaml"), JSON.stringify(kustomization));
+  const objects = parseManifests(await kubectl(`kustomize ${overlay}`));
+  expectStaticPods(named(objects, "DaemonSet", "berth-agent").spec.template.spec);
+  expect(named(objects, "Deployment").spec.template.spec.containers[0].args.at(-1)).toContain(",static-pod-set");
+  expect(named(objects, "ClusterRoleBinding", "berth-controller-static-pod-set")).toBeDefined();
 });
 
 test("the chart grants nothing for a controller that is off, and refuses a misspelt value", async () => {
@@ -86,6 +105,18 @@ describe("with the chart's controller", () => {
 
     await install("--set=agent.image=agent:1");
     await eventually(async () => expect(JSON.stringify(await container())).not.toContain("metal"));
+  });
+
+  test("one value mounts the static pods' folder, and one has berth roll the agents out", async () => {
+    needs("helm");
+    expect(JSON.stringify(await cluster.get(DaemonSet, key))).not.toMatch(/static.pod/i);
+    await install("--set=controllers.static-pod-set=true,agent.rollout=Manual");
+    await eventually(async () => {
+      const { metadata, spec } = await cluster.get(DaemonSet, key);
+      expect([metadata.annotations["berth.dev/rollout"], spec.updateStrategy.type]).toEqual(["Manual", "OnDelete"]);
+      expectStaticPods(spec.template.spec);
+    });
+    for (const name of ["static-pod-set", "daemonset-rollout"]) expect(controller.logs).toContain(`"${name}"`);
   });
 
   test("a pool in use is deleted only once it is annotated", async () => {

@@ -38,7 +38,10 @@ export const agent = defineFeature({
   start(context, { image = "", serviceAccountName, agentSettings: settings }) {
     const { namespace, client, log, events } = context;
     const { metadata, spec } = agentDaemonSet({ namespace, image, serviceAccountName }, settings);
-    const annotations = { [DIGEST_ANNOTATION]: createHash("sha256").update(JSON.stringify(spec)).digest("hex") };
+    const annotations = {
+      ...metadata.annotations,
+      [DIGEST_ANNOTATION]: createHash("sha256").update(JSON.stringify(spec)).digest("hex"),
+    };
     let lastFailure = "";
 
     const queue = context.queue(async (key) => {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Client } from "#kube/client";
 import { ApiError } from "#kube/errors";
-import { ATTEMPT_ANNOTATION, namespaceOf, SET_LABEL, type StaticPodSet } from "#rollout/static-kinds";
+import { ATTEMPT_ANNOTATION, SET_LABEL, type StaticPodSet } from "#rollout/static-kinds";
 
 /** It travels in the NodeState of each node that is being updated. */
 const MAX_BYTES = 65_536;
@@ -49,7 +49,7 @@ export function podFor(set: StaticPodSet, attempt: string) {
     kind: "Pod",
     metadata: {
       name,
-      namespace: namespaceOf(set),
+      namespace: set.spec.namespace,
       labels: { ...metadata?.labels, [SET_LABEL]: name },
       annotations: { ...metadata?.annotations, [ATTEMPT_ANNOTATION]: attempt },
     },
