@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { crds } from "#api/crds";
 import { chart } from "./deploy/chart.js";
 import { clusterctl } from "./deploy/clusterctl.js";
-import { manifests, staticPodComponent } from "./deploy/manifests.js";
+import { manifests, remoteAccounts, staticPodComponent } from "./deploy/manifests.js";
 import { monitoringFiles } from "./deploy/monitoring.js";
 import { render } from "./deploy/template.js";
 import { fieldsPage } from "./reference/fields.js";
@@ -21,6 +21,7 @@ const wholeFolders = {
   "deploy/crds": Object.fromEntries(crds().map((crd) => [`${crd.metadata.name}.yaml`, render([crd])])),
   "deploy/manifests": manifests(),
   "deploy/components/static-pod-set": staticPodComponent(),
+  "deploy/remote": remoteAccounts(),
   "deploy/clusterctl": clusterctl(),
   "deploy/monitoring": monitoringFiles,
   "docs/reference": { "fields.md": fieldsPage(), "flags.md": flagsPage(), "metrics.md": await metricsPage() },

@@ -1,4 +1,5 @@
 import { daemonFlags } from "#runtime/daemon";
+import type { Feature } from "#runtime/feature";
 import { presetFlag, switchFlag, wholeNumber } from "#runtime/flags";
 import { describeFeatures, registryFlags } from "#runtime/registry";
 import { features } from "./features/index.js";
@@ -19,4 +20,6 @@ export const commandLine = {
     createCrds: switchFlag("Create or update berth's CRDs at start"),
     ...registryFlags(features),
   },
+  check: (options: { controllers?: Feature[] }) =>
+    (options.controllers ?? []).flatMap((feature) => feature.check?.(options) ?? []),
 };

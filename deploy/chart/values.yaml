@@ -47,6 +47,10 @@ controller:
   image: berth-controller:0.1.0
   # One leads, and the others stand by.
   replicas: 2
+  # Volumes, such as a Secret with another cluster's kubeconfig.
+  volumes: []
+  # Where the controller finds them.
+  volumeMounts: []
   # More flags.
   extraArgs: []
   # More environment variables.

@@ -4676,6 +4676,7 @@ spec:
               memory: 150Mi
             limits:
               memory: 2Gi
+          volumeMounts: []
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532
@@ -4687,6 +4688,7 @@ spec:
                 - ALL
             seccompProfile:
               type: RuntimeDefault
+      volumes: []
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

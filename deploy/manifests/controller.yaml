@@ -69,6 +69,7 @@ spec:
               memory: 150Mi
             limits:
               memory: 2Gi
+          volumeMounts: []
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532
@@ -80,6 +81,7 @@ spec:
                 - ALL
             seccompProfile:
               type: RuntimeDefault
+      volumes: []
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

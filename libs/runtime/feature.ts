@@ -77,6 +77,10 @@ export interface Feature<F extends Flags = Flags> extends Needs {
   workers: number;
   flags?: F;
   services?: Service[];
+  /** What it needs in other clusters, by their part. There, `local` means the one namespace that it works in. */
+  abroad?: Record<string, Needs>;
+  /** Errors in its flags that count only when it is on, such as a missing one. */
+  check?(options: Partial<Values<F>>): string[];
   /** A feature that the flags leave nothing to do is not started, and needs no permissions. */
   isWanted?(options: Values<F>): boolean;
   start(context: Context, options: Values<F>): void;

@@ -28,6 +28,7 @@ export function controller(
     ports: [{ name: "http", containerPort: PORT }],
     ...probes,
     resources: settings.resources,
+    volumeMounts: settings.volumeMounts,
     securityContext: { runAsNonRoot: true, runAsUser: NONROOT, runAsGroup: NONROOT, ...confined() },
   };
   const pod = {
@@ -46,6 +47,7 @@ export function controller(
       },
     ],
     containers: [container],
+    volumes: settings.volumes,
   };
   return [
     {

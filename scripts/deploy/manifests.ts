@@ -7,7 +7,7 @@ import { features } from "../../apps/controller/features/index.js";
 import { staticPodSet } from "../../apps/controller/features/static-pod-set/feature.js";
 import { controller } from "./controller.js";
 import { agentPolicy, poolPolicy } from "./policies.js";
-import { featureRbac, rbac } from "./rbac.js";
+import { accountAbroad, featureRbac, rbac } from "./rbac.js";
 import { render } from "./template.js";
 import { chartValues } from "./values.js";
 
@@ -92,4 +92,16 @@ export function staticPodComponent(): Record<string, string> {
     "agent.yaml": render([agent]),
     "rbac.yaml": render(featureRbac(staticPodSet, namespace)),
   };
+}
+
+/** deploy/remote: the account that a feature needs in each other cluster. */
+export function remoteAccounts(): Record<string, string> {
+  return Object.fromEntries(
+    features.flatMap(({ name, abroad = {} }) =>
+      Object.entries(abroad).map(([part, needs]) => [
+        `${name}-${part}.yaml`,
+        render(accountAbroad(`berth-${name}-${part}`, needs)),
+      ]),
+    ),
+  );
 }

@@ -39,7 +39,7 @@ function rulesOf({ watches, permissions }: Needs, local: boolean) {
   return [...rules.values()];
 }
 
-function roles(name: string, account: string, namespace: string, rules: (local: boolean) => unknown[]) {
+function roles(name: string, account: string, namespace: string | undefined, rules: (local: boolean) => unknown[]) {
   const subjects = [{ kind: "ServiceAccount", name: account, namespace }];
   const bound = (kind: "Role" | "ClusterRole", metadata: object) => [
     { apiVersion, kind, metadata, rules: rules(kind === "Role") },
@@ -51,7 +51,7 @@ function roles(name: string, account: string, namespace: string, rules: (local: 
   ];
 }
 
-const account = (name: string, namespace: string, rules: (local: boolean) => unknown[]) => [
+const account = (name: string, namespace: string | undefined, rules: (local: boolean) => unknown[]) => [
   { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace } },
   ...roles(name, name, namespace, rules),
 ];
@@ -76,6 +76,12 @@ export const featureRbac = (feature: Feature, namespace: string): unknown[] => [
   ...(feature === bootstrap ? [clusterApiManager] : []),
   ...(feature === siteWorkload ? workloadPolicy : []),
 ];
+
+/** An account in another cluster. If it works in one namespace only, that is left to `kubectl apply -n`. */
+export function accountAbroad(name: string, needs: Needs): unknown[] {
+  const rules = (local: boolean) => rulesOf(needs, local);
+  return account(name, rules(false).length > 0 ? "kube-system" : undefined, rules);
+}
 
 /** Adds to one of Kubernetes's default roles. */
 const aggregated = (role: "view" | "edit", permissions: Permission[]) => ({

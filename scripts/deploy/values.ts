@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { AGENT, CONTROLLER } from "#deploy/pods";
-import { agentOwnSettings, podSettings, pullSettings } from "#deploy/settings";
+import { agentOwnSettings, objects, podSettings, pullSettings } from "#deploy/settings";
 import { VERSION } from "#runtime/version";
 import { features } from "../../apps/controller/features/index.js";
 
@@ -35,6 +35,8 @@ export const chartValues = z.strictObject({
     {
       image: image(CONTROLLER),
       replicas: z.int().min(1).default(2).describe("One leads, and the others stand by."),
+      volumes: objects.default([]).describe("Volumes, such as a Secret with another cluster's kubeconfig."),
+      volumeMounts: objects.default([]).describe("Where the controller finds them."),
       ...podSettings({
         resources: { requests: { cpu: "20m", memory: "150Mi" }, limits: { memory: "2Gi" } },
         tolerations: [{ key: "node-role.kubernetes.io/control-plane", operator: "Exists", effect: "NoSchedule" }],

@@ -66,6 +66,7 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{ toJson (.Values.controller.resources) }}
+          volumeMounts: {{ toJson (.Values.controller.volumeMounts) }}
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532
@@ -77,6 +78,7 @@ spec:
                 - ALL
             seccompProfile:
               type: RuntimeDefault
+      volumes: {{ toJson (.Values.controller.volumes) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
