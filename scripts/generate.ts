@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { crds } from "#api/crds";
 import { chart } from "./deploy/chart.js";
 import { clusterctl } from "./deploy/clusterctl.js";
+import { hostedOperator } from "./deploy/hosted.js";
 import { manifests, remoteAccounts, staticPodComponent } from "./deploy/manifests.js";
 import { monitoringFiles } from "./deploy/monitoring.js";
 import { render } from "./deploy/template.js";
@@ -22,6 +23,7 @@ const wholeFolders = {
   "deploy/manifests": manifests(),
   "deploy/components/static-pod-set": staticPodComponent(),
   "deploy/remote": remoteAccounts(),
+  "deploy/hosted": hostedOperator(),
   "deploy/clusterctl": clusterctl(),
   "deploy/monitoring": monitoringFiles,
   "docs/reference": { "fields.md": fieldsPage(), "flags.md": flagsPage(), "metrics.md": await metricsPage() },

@@ -39,6 +39,8 @@ controllers:
   machine-provider-id: false
   # Approves kubelets' serving certificates whose names and addresses are on record.
   csr-approver: false
+  # Keep the guest cluster of a HostedCluster configured.
+  hosted-cluster: false
   # Keeps the agents' DaemonSet, when --image is given.
   agent: true
 # The controller's Deployment.

@@ -2428,6 +2428,386 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: hostedclusters.berth.dev
+  labels:
+    cluster.x-k8s.io/provider: bootstrap-berth
+spec:
+  group: berth.dev
+  scope: Namespaced
+  names:
+    kind: HostedCluster
+    plural: hostedclusters
+    singular: hostedcluster
+    shortNames:
+      - bhosted
+    categories:
+      - berth
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Version
+          type: string
+          jsonPath: .status.version
+        - name: Nodes
+          type: integer
+          jsonPath: .status.nodeCount
+        - name: Available
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Available")].status
+        - name: State
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Configured")].reason
+        - name: Contested
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Contested")].status
+        - name: Release
+          type: string
+          jsonPath: .status.release
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                clusterName:
+                  description: "The Cluster API Cluster of the machines. Default: this object's name."
+                  type: string
+                  maxLength: 63
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                platform:
+                  description: "What the guest's machines run on. Default: None."
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      enum:
+                        - None
+                        - KubeVirt
+                      description: With KubeVirt, berth keeps EndpointSlices for the guest's machines.
+                    kubevirt:
+                      description: Settings for KubeVirt.
+                      type: object
+                      properties:
+                        generateID:
+                          description: The Service default-ingress-passthrough-service-<generateID> leads to the machines.
+                          type: string
+                          maxLength: 63
+                          pattern: ^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
+                        credentials:
+                          description: Where in the infrastructure cluster the machines are.
+                          type: object
+                          properties:
+                            infraNamespace:
+                              description: "The VirtualMachines' namespace. Default: this object's."
+                              type: string
+                              maxLength: 63
+                              pattern: ^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
+                  required:
+                    - type
+                pausedUntil:
+                  description: "\"true\", or an RFC 3339 time. While paused, berth changes nothing but this object's status."
+                  type: string
+                  maxLength: 40
+                  pattern: ^( *([Tt]rue|TRUE|[Ff]alse|FALSE|[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt][0-9:.]+([Zz]|[-+][0-9:]{5})) *)$
+                release:
+                  description: The ConfigMap release-<release> gives each component's image.
+                  type: string
+                  maxLength: 200
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                registryOverrides:
+                  description: Where to pull the release's images from instead. The longest source that matches counts.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      source:
+                        type: string
+                        minLength: 1
+                        maxLength: 2048
+                        description: A registry, or a path in one.
+                      mirror:
+                        type: string
+                        minLength: 1
+                        maxLength: 2048
+                        description: What takes its place.
+                    required:
+                      - source
+                      - mirror
+                guestNamespace:
+                  default: berth-config
+                  description: The guest's namespace for what berth publishes and reads.
+                  type: string
+                  maxLength: 63
+                  pattern: ^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
+                apiServer:
+                  description: Where the Service default/kubernetes leads. Run the API server with --endpoint-reconciler-type=none.
+                  type: object
+                  properties:
+                    address:
+                      type: string
+                      maxLength: 45
+                      pattern: ^([0-9A-Fa-f.:]+)$
+                      description: An IP address.
+                    port:
+                      default: 6443
+                      description: Its port.
+                      type: integer
+                      minimum: 1
+                      maximum: 65535
+                  required:
+                    - address
+                endpoint:
+                  description: The guest API server's URL, as its users reach it.
+                  type: string
+                  maxLength: 2048
+                  pattern: ^(https:\/\/[^ ]+)$
+                domain:
+                  description: The cluster's base domain, to publish.
+                  type: string
+                  maxLength: 253
+                  pattern: ^([A-Za-z0-9:][-A-Za-z0-9.:]*)$
+                podCIDRs:
+                  description: The pods' networks, to publish.
+                  maxItems: 16
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 49
+                    format: cidr
+                serviceCIDRs:
+                  description: The Services' networks, to publish.
+                  maxItems: 16
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 49
+                    format: cidr
+                proxy:
+                  description: The proxy, to publish.
+                  type: object
+                  properties:
+                    httpProxy:
+                      description: The proxy for HTTP.
+                      type: string
+                      maxLength: 2048
+                    httpsProxy:
+                      description: The proxy for HTTPS.
+                      type: string
+                      maxLength: 2048
+                    noProxy:
+                      description: What to reach directly, separated by commas.
+                      type: string
+                      maxLength: 2048
+                initialCA:
+                  description: A ConfigMap or Secret whose ca.crt is the guest's root CA.
+                  type: string
+                  maxLength: 253
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                clusterSignerCA:
+                  description: A ConfigMap or Secret whose ca.crt signs kubelets' certificates.
+                  type: string
+                  maxLength: 253
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                bootstrapGroup:
+                  default: system:bootstrappers
+                  description: The group that may ask for a node's first certificate.
+                  type: string
+                  minLength: 1
+                  maxLength: 253
+                konnectivity:
+                  description: Runs the agent on every node, with the Secret konnectivity-agent and ConfigMap konnectivity-ca-bundle.
+                  type: object
+                  properties:
+                    address:
+                      type: string
+                      maxLength: 253
+                      pattern: ^([A-Za-z0-9:][-A-Za-z0-9.:]*)$
+                      description: The server that the agents dial.
+                    port:
+                      default: 8091
+                      description: Its port.
+                      type: integer
+                      minimum: 1
+                      maximum: 65535
+                    image:
+                      description: "The agent's image. Default: the release's konnectivity-agent."
+                      type: string
+                      maxLength: 2048
+                  required:
+                    - address
+                oauth:
+                  description: How users log in, to publish.
+                  type: object
+                  properties:
+                    issuer:
+                      type: string
+                      maxLength: 2048
+                      pattern: ^(https:\/\/[^ ]+)$
+                      description: The OIDC issuer's URL.
+                    clientID:
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
+                      description: The client that users log in with.
+                    ca:
+                      description: A ConfigMap or Secret whose ca.crt the issuer's certificate chains to.
+                      type: string
+                      maxLength: 253
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                  required:
+                    - issuer
+                    - clientID
+                adminKubeconfig:
+                  description: A Secret with a kubeconfig under the key value or kubeconfig, to publish in the guest.
+                  type: string
+                  maxLength: 253
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                copies:
+                  description: Secrets and ConfigMaps to copy into the guest.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        enum:
+                          - Secret
+                          - ConfigMap
+                        description: What to copy.
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                        description: Its name, in this object's namespace.
+                      toNamespace:
+                        description: "The copy's namespace. Default: spec.guestNamespace."
+                        type: string
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
+                      toName:
+                        description: "The copy's name. Default: the same."
+                        type: string
+                        maxLength: 253
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                    required:
+                      - kind
+                      - name
+                manifests:
+                  description: ConfigMaps whose values are YAML manifests, to apply in the guest.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 253
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+              description: What the guest cluster should have.
+            status:
+              description: What berth sees of the guest.
+              type: object
+              properties:
+                nodeCount:
+                  description: How many Nodes the guest has.
+                  type: integer
+                version:
+                  description: The guest API server's version.
+                  type: string
+                release:
+                  description: The last release that was applied in full.
+                  type: string
+                versionStatus:
+                  description: What the guest runs and has run.
+                  type: object
+                  properties:
+                    desired:
+                      description: The release being applied.
+                      type: string
+                    kubelets:
+                      description: The ten commonest kubelet versions.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          version:
+                            type: string
+                            description: A kubelet version.
+                          nodes:
+                            type: integer
+                            description: How many Nodes report it.
+                        required:
+                          - version
+                          - nodes
+                    history:
+                      description: The last ten versions, newest first.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          version:
+                            type: string
+                            description: An API server version.
+                          since:
+                            type: string
+                            format: date-time
+                            description: When it was first seen.
+                        required:
+                          - version
+                          - since
+                conditions:
+                  description: Available, Configured, Contested, Progressing, Upgradeable and CloudResourcesDestroyed.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, as one word.
+                      message:
+                        type: string
+                        description: The cause and what to do about it.
+                      observedGeneration:
+                        description: The metadata.generation that this was computed from.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+          required:
+            - spec
+          description: A cluster whose control plane runs in this namespace. Whoever may write one administers that cluster.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: k0sworkerconfigs.berth.dev
   labels:
     clusterctl.cluster.x-k8s.io: ""
@@ -4652,7 +5032,7 @@ spec:
           args:
             - --http-address=:9470
             - --no-agent
-            - --controllers=*,-service-address,-gateway,-site-hosts,-pod-hold,-daemonset-rollout,-static-pod-set,-site-workload,-csr-approver
+            - --controllers=*,-service-address,-gateway,-site-hosts,-pod-hold,-daemonset-rollout,-static-pod-set,-site-workload,-csr-approver,-hosted-cluster
           env: []
           ports:
             - name: http

@@ -11,9 +11,11 @@ import {
   K0sWorkerConfig,
   K0sWorkerConfigTemplate,
 } from "./bootstrap-kinds.js";
+import { HostedCluster } from "./hosted-kinds.js";
 import { GROUP, IPBlock, IPPool, NodeState, VERSION, VirtualMachineNetworkConfig } from "./kinds.js";
 import { PROVIDER_ID_CONDITION } from "./names.js";
 import { controllerConfig, controllerConfigTemplate, workerConfig, workerConfigTemplate } from "./schemas/bootstrap.js";
+import { hostedCluster } from "./schemas/hostedcluster.js";
 import { ipBlock } from "./schemas/ipblock.js";
 import { ipPool } from "./schemas/ippool.js";
 import { nodeState } from "./schemas/nodestate.js";
@@ -130,6 +132,14 @@ export function crds(): CustomResourceDefinition[] {
       column("Provider-ID", conditionPath(PROVIDER_ID_CONDITION, "reason")),
       wide("Reported-ID", ".status.providerID.value"),
       wide("Source", ".status.providerID.source"),
+    ]),
+    define(HostedCluster, hostedCluster, "bhosted", [
+      column("Version", ".status.version"),
+      column("Nodes", ".status.nodeCount", "integer"),
+      column("Available", conditionPath("Available")),
+      column("State", conditionPath("Configured", "reason")),
+      column("Contested", conditionPath("Contested")),
+      wide("Release", ".status.release"),
     ]),
     define(K0sWorkerConfig, workerConfig, "bworker", bootstrapColumns),
     define(K0sControllerConfig, controllerConfig, "bcontroller", bootstrapColumns),

@@ -2,7 +2,7 @@
 export const CONTROLLER = "berth-controller";
 export const AGENT = "berth-agent";
 
-export const labelsOf = (component: "controller" | "agent") => ({
+export const labelsOf = (component: string) => ({
   "app.kubernetes.io/name": "berth",
   "app.kubernetes.io/component": component,
 });

@@ -23,8 +23,8 @@ export interface Watch<T extends KubeObject = KubeObject> extends Kind<T> {
 
 export interface Permission {
   kind: Kind;
-  verbs: ("get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "approve")[];
-  subresource?: "status" | "finalizers" | "approval";
+  verbs: ("get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "approve" | "bind" | "escalate")[];
+  subresource?: "status" | "finalizers" | "approval" | "eviction";
   /** Only objects of this name. */
   name?: string;
   /** Only in berth's own namespace. */

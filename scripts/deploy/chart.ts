@@ -39,7 +39,7 @@ function deployment(): unknown[] {
     `--service-account-name=${AGENT}`,
     hole(`print "--agent-settings=" (${settings})`),
   ];
-  return controller(namespace, args, {
+  return controller({ namespace }, args, {
     ...holesFor(".Values", pullSettings),
     ...holesFor(".Values.controller", defaults.controller),
   } as ControllerSettings);

@@ -11,13 +11,13 @@ const PORT = 9470;
 const NONROOT = 65532;
 
 export function controller(
-  namespace: string,
+  { namespace, name = CONTROLLER, component = "controller" }: { namespace?: string; name?: string; component?: string },
   args: string[],
   settings: ControllerSettings,
   containerName = "controller",
 ): unknown[] {
-  const labels = labelsOf("controller");
-  const metadata = { name: CONTROLLER, namespace, labels };
+  const labels = labelsOf(component);
+  const metadata = { name, namespace, labels };
   const selector = { matchLabels: labels };
   const container = {
     name: containerName,
@@ -32,7 +32,7 @@ export function controller(
     securityContext: { runAsNonRoot: true, runAsUser: NONROOT, runAsGroup: NONROOT, ...confined() },
   };
   const pod = {
-    serviceAccountName: CONTROLLER,
+    serviceAccountName: name,
     enableServiceLinks: false,
     priorityClassName: settings.priorityClassName,
     nodeSelector: settings.nodeSelector,

@@ -30,7 +30,7 @@ export function installation(isOn: (feature: Feature) => boolean, containerName?
     "agent-policy.yaml": agentPolicy,
     "pool-policy.yaml": poolPolicy,
     "controller.yaml": controller(
-      namespace,
+      { namespace },
       ["--no-agent", allBut(off)],
       {
         ...values,

@@ -4,6 +4,7 @@ import { bootstrap } from "./bootstrap/feature.js";
 import { csrApprover } from "./csr-approver/feature.js";
 import { daemonSetRollout } from "./daemonset-rollout/feature.js";
 import { gateway } from "./gateway/feature.js";
+import { hostedCluster } from "./hosted-cluster/feature.js";
 import { ipaddressclaim } from "./ipaddressclaim/feature.js";
 import { ippool } from "./ippool/feature.js";
 import { kubevirt } from "./kubevirt/feature.js";
@@ -36,5 +37,6 @@ export const features: Feature[] = [
   bootstrap,
   machineProviderId,
   csrApprover,
+  hostedCluster,
   agent,
 ];

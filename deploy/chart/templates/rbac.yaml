@@ -979,6 +979,30 @@ rules:
       - list
       - watch
   {{- end }}
+  {{- if (index .Values.controllers "hosted-cluster") }}
+  - apiGroups:
+      - berth.dev
+    resources:
+      - hostedclusters
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - hostedclusters/status
+    verbs:
+      - patch
+  {{- end }}
   {{- if (index .Values.controllers "agent") }}
   - apiGroups:
       - apps

@@ -1,0 +1,51 @@
+import { HostedCluster } from "#api/hosted-kinds";
+import { defineFeature, type Needs } from "#runtime/feature";
+import { oneOf, optionalFlag } from "#runtime/flags";
+import { startHosting } from "./hosting.js";
+import { OwnCluster, OwnConfigMap } from "./kinds.js";
+import { machineParts } from "./machines/index.js";
+import type { Part } from "./part.js";
+
+const parts: Part[] = [...machineParts];
+
+function needsIn(cluster: "home" | "guest" | "infra"): Needs {
+  const all = parts.flatMap((part) => part[cluster] ?? []);
+  return { watches: all.flatMap(({ watches }) => watches), permissions: all.flatMap(({ permissions }) => permissions) };
+}
+
+const [home, guest, infra] = [needsIn("home"), needsIn("guest"), needsIn("infra")];
+
+export const hostedCluster = defineFeature({
+  name: "hosted-cluster",
+  description: "Keep the guest cluster of a HostedCluster configured",
+  offByDefault: true,
+  privileged: true,
+  workers: 10,
+  flags: {
+    targetKubeconfig: optionalFlag("file", "The guest cluster's kubeconfig, for hosted-cluster"),
+    infraKubeconfig: optionalFlag(
+      "file",
+      "The kubeconfig of the cluster that runs the guest's VMs (default: this one)",
+    ),
+    operateOnRelease: optionalFlag("release", "Leave the guest alone unless this is its HostedCluster's spec.release"),
+    hostedParts: optionalFlag(
+      "list",
+      `The parts of hosted-cluster to run (default: all of ${parts.map(({ name }) => name).join(", ")})`,
+      (list) => list.split(",").map((name) => oneOf(parts.map((part) => part.name))(name.trim())),
+    ),
+  },
+  watches: [OwnCluster, OwnConfigMap, ...home.watches],
+  permissions: [
+    { kind: HostedCluster, subresource: "status", local: true, verbs: ["patch"] },
+    ...home.permissions,
+    // The VMs may run in this cluster and namespace.
+    ...infra.watches.map((kind) => ({ kind, local: true, verbs: ["get" as const, "list" as const, "watch" as const] })),
+    ...infra.permissions,
+  ],
+  abroad: { guest, infra },
+  check: ({ targetKubeconfig }) => (targetKubeconfig ? [] : ["--target-kubeconfig: hosted-cluster needs it"]),
+  start(context, { targetKubeconfig = "", hostedParts, ...options }) {
+    const hosting = startHosting(context, { ...options, targetKubeconfig });
+    for (const part of parts) if (hostedParts?.includes(part.name) ?? true) part.start(hosting);
+  },
+});
