@@ -1,5 +1,6 @@
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import { type Cluster, type CommonFlags, connect } from "./cluster.js";
+import { parseAddress, parseSince, parseTail } from "./fleet/options.js";
 import { PROGRAM } from "./program.js";
 
 /** One run of a command: its flags, its cluster and its arguments. */
@@ -82,5 +83,29 @@ export function rolloutCommand(): Command {
     .description("resume a halted rollout, by trying again where it failed")
     .argument("<rollout>", "staticpodset/NAME")
     .action(running(() => import("./rollout/retry.js")));
+  return command;
+}
+
+export function fleetCommand(): Command {
+  const command = new Command("fleet")
+    .description("list the clusters that report to a hub, or read their logs")
+    .action(running(() => import("./fleet/list.js")));
+  const file = (flag: string, help: string, env: string) => new Option(flag, help).env(env).makeOptionMandatory();
+  command
+    .command("logs")
+    .description("print a pod's log, through its cluster's log server")
+    .argument("<cluster>", "as the hub lists it")
+    .argument("<pod>", "NAMESPACE/NAME, or NAME in the namespace of -n, else in default")
+    .addOption(file("--cert <file>", "your certificate, from the ClusterInfo's loggingCA", "BERTH_FLEET_CERT"))
+    .addOption(file("--key <file>", "its key", "BERTH_FLEET_KEY"))
+    .option("-c, --container <name>", "needed if the pod has several")
+    .option("-f, --follow", "go on printing as the container writes")
+    .option("-p, --previous", "the log of the container's previous run")
+    .option("--timestamps", "begin each line with its time")
+    .option("--tail <lines>", "only the last lines", parseTail)
+    .option("--since <duration>", "only lines newer than this, such as 5m", parseSince)
+    .option("--address <host:port>", "dial this, such as a tunnel's end, and not the reported endpoint", parseAddress)
+    .addHelpText("after", examples("fleet logs shop-1 kube-system/coredns-0 -f --cert reader.crt --key reader.key"))
+    .action(running(() => import("./fleet/logs.js")));
   return command;
 }

@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { VERSION } from "#runtime/version";
 import { addCommonFlags } from "./cluster.js";
-import { inspectCommands, repairCommand, rolloutCommand } from "./commands.js";
+import { fleetCommand, inspectCommands, repairCommand, rolloutCommand } from "./commands.js";
 import { demoCommand } from "./demo/command.js";
 import { explain } from "./failure.js";
 import { importCommand } from "./import/command.js";
@@ -11,7 +11,14 @@ import { PROGRAM } from "./program.js";
 const USAGE_ERROR = 2;
 
 // Each command loads its own code when it runs, which keeps start-up short.
-const commands = [...inspectCommands(), repairCommand(), rolloutCommand(), importCommand(), demoCommand()];
+const commands = [
+  ...inspectCommands(),
+  repairCommand(),
+  rolloutCommand(),
+  fleetCommand(),
+  importCommand(),
+  demoCommand(),
+];
 
 const berth = addCommonFlags(new Command(PROGRAM))
   .description("Addresses and DHCP for virtual and bare-metal machines, kept in Kubernetes")

@@ -1,13 +1,5 @@
-import { findCondition } from "#kube/conditions";
-
 export const CONTROLLER_STOPPED = "No controller holds the leader Lease, so status may be out of date.";
 export const CHECK_CONTROLLER = "Check that the berth-controller pod is running, and read its log.";
-
-/** Whether the controller has yet to write a condition for the object's present spec. */
-export function isStale(object: NonNullable<Parameters<typeof findCondition>[0]>, type: string): boolean {
-  const condition = findCondition(object, type);
-  return !condition || condition.observedGeneration !== object.metadata.generation;
-}
 
 export const number = (n: number): string => n.toLocaleString("en");
 

@@ -39,6 +39,8 @@ controllers:
   machine-provider-id: false
   # Approves kubelets' serving certificates whose names and addresses are on record.
   csr-approver: false
+  # Reports this cluster to a hub, and serves its containers' logs to the hub's readers.
+  cluster-info: false
   # Keep the guest cluster of a HostedCluster configured.
   hosted-cluster: false
   # Keeps the agents' DaemonSet, when --image is given.

@@ -2407,6 +2407,297 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: clusterinfos.berth.dev
+spec:
+  group: berth.dev
+  scope: Namespaced
+  names:
+    kind: ClusterInfo
+    plural: clusterinfos
+    singular: clusterinfo
+    shortNames:
+      - binfo
+    categories:
+      - berth
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Version
+          type: string
+          jsonPath: .status.version
+        - name: Nodes
+          type: integer
+          jsonPath: .status.nodeCount
+        - name: Ready
+          type: integer
+          jsonPath: .status.readyNodeCount
+        - name: Synced
+          type: string
+          jsonPath: .status.conditions[?(@.type=="ManagedClusterInfoSynced")].status
+        - name: Logs
+          type: string
+          jsonPath: .status.conditions[?(@.type=="LogsServed")].reason
+        - name: ID
+          type: string
+          jsonPath: .status.clusterID
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              description: What the hub's administrator sets. The cluster never writes it.
+              type: object
+              properties:
+                loggingCA:
+                  description: The CAs of the log server's clients, as PEM or PEM in base64. Without it, no logs are served.
+                  type: string
+                  maxLength: 65536
+                loggingClients:
+                  description: "The common names that may read logs. Default: berth-fleet alone."
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 64
+                masterEndpoint:
+                  description: The API server's URL as the hub knows it. Not read.
+                  type: string
+                  maxLength: 2048
+                refresh:
+                  description: Any text. Change it to see whether the cluster still answers.
+                  type: string
+                  maxLength: 64
+            status:
+              description: What the cluster reports.
+              type: object
+              properties:
+                clusterID:
+                  description: OpenShift's cluster ID, else the UID of the namespace kube-system.
+                  type: string
+                version:
+                  description: The Kubernetes version.
+                  type: string
+                kubeVendor:
+                  description: AKS, EKS, GKE, ICP, IKS, OpenShift, OpenShiftDedicated or Other.
+                  type: string
+                cloudVendor:
+                  description: Amazon, Azure, Google, IBM, OpenStack, VSphere or Other.
+                  type: string
+                distributionInfo:
+                  description: The distribution.
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      description: OCP or Unknown.
+                    ocp:
+                      description: OpenShift's state.
+                      type: object
+                      properties:
+                        version:
+                          description: The last version that was completed.
+                          type: string
+                        desiredVersion:
+                          description: The version that is wanted.
+                          type: string
+                        availableUpdates:
+                          description: The versions on offer.
+                          type: array
+                          items:
+                            type: string
+                        upgradeFailed:
+                          description: Whether an upgrade is failing.
+                          type: boolean
+                  required:
+                    - type
+                consoleURL:
+                  description: OpenShift's console.
+                  type: string
+                apiAddresses:
+                  description: The API servers' URLs, as the cluster knows them.
+                  type: array
+                  items:
+                    type: string
+                nodeCount:
+                  description: How many Nodes there are, listed or not.
+                  type: integer
+                readyNodeCount:
+                  description: How many of them are Ready.
+                  type: integer
+                nodeList:
+                  description: The Nodes by name, as many as fit in 1 MiB.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: The Node's name.
+                      capacity:
+                        description: Its cpu and memory.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      labels:
+                        description: Its labels of role, zone, region and instance type.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      conditions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            type:
+                              type: string
+                              description: Always Ready.
+                            status:
+                              description: Left out if the Node has not said.
+                              type: string
+                          required:
+                            - type
+                        description: Whether it is Ready.
+                    required:
+                      - name
+                      - conditions
+                poolTotals:
+                  description: Sums over all IPPools, listed or not.
+                  type: object
+                  properties:
+                    pools:
+                      type: integer
+                      description: How many IPPools there are.
+                    faulty:
+                      type: integer
+                      description: How many of them have a fault.
+                    used:
+                      type: integer
+                      description: Addresses that are held.
+                    available:
+                      type: integer
+                      description: Addresses that new claims could get.
+                  required:
+                    - pools
+                    - faulty
+                    - used
+                    - available
+                pools:
+                  description: The IPPools, faulty ones first, as many as fit in 128 KiB.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: The IPPool's namespace/name.
+                      cidr:
+                        type: string
+                        description: Its subnet.
+                      used:
+                        description: Addresses that are held.
+                        type: integer
+                      available:
+                        description: Addresses that a new claim could get.
+                        type: integer
+                      released:
+                        description: Addresses that are kept back.
+                        type: integer
+                      faults:
+                        description: The reasons of its conditions that are not well.
+                        type: array
+                        items:
+                          type: string
+                    required:
+                      - name
+                      - cidr
+                loggingEndpoint:
+                  description: Where the log server is reached.
+                  type: object
+                  properties:
+                    ip:
+                      description: The address to dial.
+                      type: string
+                    hostname:
+                      description: The name to ask for, and to dial without ip.
+                      type: string
+                loggingPort:
+                  description: The port at that endpoint.
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: Always https.
+                    protocol:
+                      type: string
+                      description: Always TCP.
+                    port:
+                      type: integer
+                      minimum: 1
+                      maximum: 65535
+                      description: The port's number.
+                  required:
+                    - name
+                    - protocol
+                    - port
+                loggingCertificate:
+                  description: The log server's own certificate, as PEM. Clients accept no other.
+                  type: string
+                lastChangeTime:
+                  description: When the cluster last wrote. At rest it does not.
+                  type: string
+                  format: date-time
+                conditions:
+                  description: "ManagedClusterInfoSynced: every field is current. LogsServed: the log server listens."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, as one word.
+                      message:
+                        type: string
+                        description: The cause and what to do about it.
+                      observedGeneration:
+                        description: The metadata.generation that this was computed from.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+          description: One cluster, as it reports itself to a hub. Its name and its namespace are the cluster's name.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: hostedclusters.berth.dev
 spec:
   group: berth.dev

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ClusterInfo, LOGS_SERVED, SYNCED } from "#fleet/kinds";
 import type { CustomResourceDefinition } from "#kube/kinds";
 import type { Kind } from "#kube/object";
 import { ROLLED_OUT, StaticPodSet } from "#rollout/static-kinds";
@@ -15,6 +16,7 @@ import { HostedCluster } from "./hosted-kinds.js";
 import { GROUP, IPBlock, IPPool, NodeState, VERSION, VirtualMachineNetworkConfig } from "./kinds.js";
 import { PROVIDER_ID_CONDITION } from "./names.js";
 import { controllerConfig, controllerConfigTemplate, workerConfig, workerConfigTemplate } from "./schemas/bootstrap.js";
+import { clusterInfo } from "./schemas/clusterinfo.js";
 import { hostedCluster } from "./schemas/hostedcluster.js";
 import { ipBlock } from "./schemas/ipblock.js";
 import { ipPool } from "./schemas/ippool.js";
@@ -132,6 +134,14 @@ export function crds(): CustomResourceDefinition[] {
       column("Provider-ID", conditionPath(PROVIDER_ID_CONDITION, "reason")),
       wide("Reported-ID", ".status.providerID.value"),
       wide("Source", ".status.providerID.source"),
+    ]),
+    define(ClusterInfo, clusterInfo, "binfo", [
+      column("Version", ".status.version"),
+      column("Nodes", ".status.nodeCount", "integer"),
+      column("Ready", ".status.readyNodeCount", "integer"),
+      column("Synced", conditionPath(SYNCED)),
+      column("Logs", conditionPath(LOGS_SERVED, "reason")),
+      wide("ID", ".status.clusterID"),
     ]),
     define(HostedCluster, hostedCluster, "bhosted", [
       column("Version", ".status.version"),

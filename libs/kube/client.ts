@@ -1,3 +1,4 @@
+import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Dispatcher } from "undici";
 import type { Connection } from "./connection.js";
@@ -47,6 +48,8 @@ interface Call extends CallOptions {
   query?: Record<string, string | number | boolean | undefined>;
   body?: object;
   contentType?: string;
+  /** Status 429 is an answer, and not a request to slow down. */
+  mayBeRefused?: boolean;
 }
 
 const PAGE_SIZE = 500;
@@ -65,10 +68,13 @@ async function failure({ statusCode, headers, body }: Dispatcher.ResponseData): 
   const text = await body.text();
   if (statusCode === 401)
     return new ApiError(401, "Unauthorized: the token or client certificate is wrong or has expired");
-  const isStatus = String(headers["content-type"]).includes("json");
+  if (!String(headers["content-type"]).includes("json"))
+    return new ApiError(statusCode, `${statusCode}: ${text.trim().slice(0, 200)}`);
+  const { message, details } = JSON.parse(text) as { message: string; details?: { causes?: { message?: string }[] } };
   return new ApiError(
     statusCode,
-    isStatus ? (JSON.parse(text) as { message: string }).message : `${statusCode}: ${text.trim().slice(0, 200)}`,
+    message,
+    details?.causes?.flatMap((cause) => cause.message ?? []),
   );
 }
 
@@ -153,6 +159,17 @@ export class Client {
     }
   }
 
+  /** Deletes a pod unless its disruption budget forbids it, which is status 429. Succeeds if it is already gone. */
+  async evict(pods: Kind, { name, namespace, uid }: Ref & { uid?: string }): Promise<void> {
+    const deleteOptions = { preconditions: { uid } };
+    const body = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name, namespace }, deleteOptions };
+    try {
+      await this.request("POST", pathOf(pods, { name, namespace }, "eviction"), { body, mayBeRefused: true });
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
+    }
+  }
+
   /**
    * Resolves once the server has accepted the watch. The server ends it after `seconds`, so a longer
    * silence means a dead connection, and throws.
@@ -171,6 +188,11 @@ export class Client {
       seconds * 1000 + graceMs,
     );
     return watchEvents<T>(body);
+  }
+
+  /** An answer's bytes as they come, however long the server is silent between them. */
+  async stream(path: string, call: Call): Promise<Readable> {
+    return (await this.send("GET", path, call, 0)).body;
   }
 
   async request<T>(method: Dispatcher.HttpMethod, path: string, call: Call = {}): Promise<T> {
@@ -213,7 +235,7 @@ export class Client {
 
       const error = await failure(response);
       if (code === 401 && tries === 1) this.connection.forgetToken();
-      else if (code === 429 && tries < MAX_THROTTLED_TRIES) {
+      else if (code === 429 && !call.mayBeRefused && tries < MAX_THROTTLED_TRIES) {
         await sleep((Number(response.headers["retry-after"]) || 1) * 1000, undefined, { signal });
       } else throw error;
     }

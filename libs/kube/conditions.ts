@@ -24,6 +24,12 @@ export function findCondition(object: WithConditions | undefined, type: string):
   return object?.status?.conditions?.find((condition) => condition.type === type);
 }
 
+/** Whether the controller has yet to write a condition for the object's present spec. */
+export function isStale(object: WithConditions, type: string): boolean {
+  const found = findCondition(object, type);
+  return !found || found.observedGeneration !== object.metadata.generation;
+}
+
 /** The condition that `object` should carry. Its transition time moves only when its status does. */
 export function condition(
   object: WithConditions,

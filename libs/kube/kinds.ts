@@ -2,8 +2,10 @@ import type { V1NodeSpec } from "@kubernetes/client-node";
 import type { Kind, KubeObject } from "./object.js";
 
 export interface Node extends KubeObject {
-  spec?: Pick<V1NodeSpec, "providerID" | "taints" | "podCIDRs">;
+  spec?: Pick<V1NodeSpec, "providerID" | "taints" | "podCIDRs" | "unschedulable">;
   status?: {
+    /** A cache keeps only these two. */
+    capacity?: { cpu?: string; memory?: string };
     nodeInfo?: { systemUUID?: string };
     addresses?: { type: string; address: string }[];
     /** A cache keeps only Ready. */
@@ -18,8 +20,14 @@ export const Node: Kind<Node> = {
   namespaced: false,
   trim: ({ metadata: { name, uid, resourceVersion, labels, annotations }, spec, status }) => ({
     metadata: { name, uid, resourceVersion, labels, annotations },
-    spec: { providerID: spec?.providerID, taints: spec?.taints, podCIDRs: spec?.podCIDRs },
+    spec: {
+      providerID: spec?.providerID,
+      taints: spec?.taints,
+      podCIDRs: spec?.podCIDRs,
+      unschedulable: spec?.unschedulable,
+    },
     status: {
+      capacity: status?.capacity && { cpu: status.capacity.cpu, memory: status.capacity.memory },
       nodeInfo: { systemUUID: status?.nodeInfo?.systemUUID },
       addresses: status?.addresses,
       conditions: status?.conditions

@@ -18,3 +18,13 @@ export function containsJson(stored: unknown, wanted: unknown): boolean {
   const fields = (stored ?? {}) as Record<string, unknown>;
   return Object.entries(wanted).every(([key, value]) => containsJson(fields[key], value));
 }
+
+const isMap = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** The JSON merge patch that turns `stored` into `wanted`. */
+export function mergePatch(stored: unknown, wanted: unknown): unknown {
+  if (!isMap(stored) || !isMap(wanted)) return wanted ?? null;
+  const changed = Object.keys({ ...stored, ...wanted }).filter((key) => !sameJson(stored[key], wanted[key]));
+  return Object.fromEntries(changed.map((key) => [key, mergePatch(stored[key], wanted[key])]));
+}

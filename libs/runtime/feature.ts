@@ -24,7 +24,7 @@ export interface Watch<T extends KubeObject = KubeObject> extends Kind<T> {
 export interface Permission {
   kind: Kind;
   verbs: ("get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "approve" | "bind" | "escalate")[];
-  subresource?: "status" | "finalizers" | "approval" | "eviction";
+  subresource?: "status" | "finalizers" | "log" | "approval" | "eviction";
   /** Only objects of this name. */
   name?: string;
   /** Only in berth's own namespace. */
@@ -67,7 +67,7 @@ export interface Context {
 }
 
 /** One named controller. Its flags, its line in `--help` and its RBAC all derive from this. */
-export interface Feature<F extends Flags = Flags> extends Needs {
+export interface Feature<F extends Flags = Flags, Standing = unknown> extends Needs {
   name: string;
   aliases?: string[];
   description: string;
@@ -83,10 +83,13 @@ export interface Feature<F extends Flags = Flags> extends Needs {
   check?(options: Partial<Values<F>>): string[];
   /** A feature that the flags leave nothing to do is not started, and needs no permissions. */
   isWanted?(options: Values<F>): boolean;
-  start(context: Context, options: Values<F>): void;
+  /** Runs once in every replica, leading or not, with a context that lasts as long as the process. */
+  stand?(context: Context, options: Values<F>): Standing;
+  start(context: Context, options: Values<F>, standing: Standing): void;
 }
 
-export const defineFeature = <F extends Flags>(feature: Feature<F>): Feature<F> => feature;
+export const defineFeature = <F extends Flags, Standing>(feature: Feature<F, Standing>): Feature<F, Standing> =>
+  feature;
 
 /** What a feature needs, with what its services need. */
 export function needsOf({ services = [], ...own }: Feature): Needs {

@@ -28,8 +28,13 @@ export class Term {
     this.events = new Events(setup.client, "berth-controller", setup.daemon.log);
   }
 
+  /** For the one term that is the whole life of the process. Gives what each feature's `stand` gave. */
+  stand(features: Feature[], options: Record<string, unknown>): Map<Feature, unknown> {
+    return new Map(features.map((feature) => [feature, feature.stand?.(this.contextFor(feature.name, 1), options)]));
+  }
+
   /** Starts each feature once its kinds are cached, and resolves when the term is over and its work has ended. */
-  async run(features: Feature[], options: Record<string, unknown>): Promise<void> {
+  async run(features: Feature[], options: Record<string, unknown>, standing: Map<Feature, unknown>): Promise<void> {
     const { daemon, caches, signal } = this.setup;
     daemon.metrics.collect(
       queueDepth,
@@ -40,7 +45,7 @@ export class Term {
       features.map(async (feature) => {
         await caches.filled(needsOf(feature).watches, signal);
         if (signal.aborted) return;
-        feature.start(this.contextFor(feature.name, workersOf(feature, options)), options);
+        feature.start(this.contextFor(feature.name, workersOf(feature, options)), options, standing.get(feature));
         daemon.log.info({ controller: feature.name }, "controller started");
       }),
     );

@@ -1,23 +1,15 @@
 import { IPPool } from "#api/kinds";
+import { type Fault, faultsOf } from "#ipam/faults";
 import { networkOf } from "#ipam/pool";
 import { parseCIDR } from "#ipam/ranges";
-import { findCondition } from "#kube/conditions";
 import { keyOf } from "#kube/object";
 import type { Invocation } from "../commands.js";
 import { note, type Piece, paint, paragraph, printData, printLines, printTable, warn } from "../output.js";
 import { controllerStopped, listAll } from "../read.js";
-import { CHECK_CONTROLLER, CONTROLLER_STOPPED, isStale, noneFound, number } from "../words.js";
+import { CHECK_CONTROLLER, CONTROLLER_STOPPED, noneFound, number } from "../words.js";
 
 const BAR_WIDTH = 10;
 const NEARLY_FULL = 0.9;
-const ALL_WELL = new Set(["Ready", "Served", "NoConflict", "DHCPDisabled"]);
-
-interface Fault {
-  reason: string;
-  message: string;
-  /** Allocation or DHCP has stopped, or nobody knows. */
-  grave: boolean;
-}
 
 export async function run({ client, scope, flags }: Invocation): Promise<void> {
   const [objects, stopped] = await Promise.all([
@@ -31,7 +23,7 @@ export async function run({ client, scope, flags }: Invocation): Promise<void> {
     cidr: parseCIDR(pool.spec.ipv4Config.cidr).cidr,
     ...pool.status?.ipv4,
     speakers: pool.status?.speakers ?? [],
-    faults: faultsOf(pool),
+    faults: faultsOf(pool, CHECK_CONTROLLER),
   }));
   if (stopped) warn(`${CONTROLLER_STOPPED} ${CHECK_CONTROLLER}`);
   if (flags.output) return printData(flags.output, { items });
@@ -57,18 +49,6 @@ export async function run({ client, scope, flags }: Invocation): Promise<void> {
     item.faults.flatMap((fault) => [[`${keyOf(item)}: `, painted([fault])], ...paragraph(fault.message, "  ")]),
   );
   if (details.length > 0) printLines([[], ...details]);
-}
-
-function faultsOf(pool: IPPool): Fault[] {
-  if (isStale(pool, "Ready")) {
-    const message = `The controller has not reported on the pool's present spec. ${CHECK_CONTROLLER}`;
-    return [{ reason: findCondition(pool, "Ready") ? "Stale" : "NoStatus", message, grave: true }];
-  }
-  const faults = ["Ready", "Served", "Conflict"]
-    .flatMap((type) => findCondition(pool, type) ?? [])
-    .filter(({ reason }) => !ALL_WELL.has(reason))
-    .map(({ reason, message, status }) => ({ reason, message, grave: status !== "True" }));
-  return faults.filter(({ reason }, i) => faults.findIndex((other) => other.reason === reason) === i);
 }
 
 const painted = (faults: Fault[]): Piece =>

@@ -1,6 +1,6 @@
 import { NodeState } from "#api/kinds";
 import { AGENT_LEASE_LABEL } from "#api/names";
-import { findCondition, type Verdict } from "#kube/conditions";
+import { findCondition, isStale, type Verdict } from "#kube/conditions";
 import { Lease, Node } from "#kube/kinds";
 import { seemsHeld } from "#kube/lease";
 import { type Kind, type KubeObject, keyOf } from "#kube/object";
@@ -23,7 +23,6 @@ import type { Cluster } from "../cluster.js";
 import { Failure } from "../failure.js";
 import { PROGRAM } from "../program.js";
 import { guarded, ifAllowed, listAll } from "../read.js";
-import { isStale } from "../words.js";
 
 export interface Rollout {
   kind: Kind;

@@ -7,7 +7,7 @@ import { isHeld, isReusable } from "#ipam/entry";
 import { missingBlocks } from "#ipam/network";
 import type { Pool } from "#ipam/pool";
 import { contains } from "#ipam/ranges";
-import { findCondition } from "#kube/conditions";
+import { findCondition, isStale } from "#kube/conditions";
 import type { Lease } from "#kube/kinds";
 import { seemsHeld } from "#kube/lease";
 import { keyOf } from "#kube/object";
@@ -16,7 +16,7 @@ import type { MachineNic } from "#kubevirt/machine";
 import { type LoadBalancer, READY_CONDITION } from "#sites/load-balancer";
 import { PROGRAM } from "../program.js";
 import { FORBIDDEN, type Guarded, type readNode } from "../read.js";
-import { CHECK_CONTROLLER, duration, isStale } from "../words.js";
+import { CHECK_CONTROLLER, duration } from "../words.js";
 
 export interface Link {
   link: "vm" | "service" | "claim" | "pool" | "ledger" | "speakers" | "node" | "wire" | "controller";

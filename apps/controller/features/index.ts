@@ -1,6 +1,7 @@
 import type { Feature } from "#runtime/feature";
 import { agent } from "./agent/feature.js";
 import { bootstrap } from "./bootstrap/feature.js";
+import { clusterInfo } from "./cluster-info/feature.js";
 import { csrApprover } from "./csr-approver/feature.js";
 import { daemonSetRollout } from "./daemonset-rollout/feature.js";
 import { gateway } from "./gateway/feature.js";
@@ -37,6 +38,7 @@ export const features: Feature[] = [
   bootstrap,
   machineProviderId,
   csrApprover,
+  clusterInfo,
   hostedCluster,
   agent,
 ];

@@ -34,7 +34,7 @@ export async function certificateFiles(client: Client, cluster: Cluster): Promis
   for (const { suffix, certificate, key } of PAIRS) {
     let secret = await client.get(Secret, clusterSecretRef(cluster, suffix));
     if (!secret) {
-      const { generate } = await import("./x509.js");
+      const { generate } = await import("#pki/x509");
       secret = await createOrGet(client, clusterSecret(cluster, suffix, await generate(suffix !== "sa", Date.now())));
     }
     files.push(
