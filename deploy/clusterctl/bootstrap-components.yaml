@@ -2807,7 +2807,7 @@ spec:
                   required:
                     - type
                 pausedUntil:
-                  description: "\"true\", or an RFC 3339 time. While paused, berth changes nothing but this object's status."
+                  description: '"true", or an RFC 3339 time. While paused, berth leaves the guest and the status as they are.'
                   type: string
                   maxLength: 40
                   pattern: ^( *([Tt]rue|TRUE|[Ff]alse|FALSE|[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt][0-9:.]+([Zz]|[-+][0-9:]{5})) *)$

@@ -200,6 +200,12 @@ export class Client {
     return (await body.json()) as T;
   }
 
+  /** For a path that does not answer in JSON, such as /readyz. */
+  async text(path: string): Promise<string> {
+    const { body } = await this.send("GET", path, {});
+    return body.text();
+  }
+
   private async send(method: Dispatcher.HttpMethod, path: string, call: Call, silenceMs?: number) {
     const timeoutMs = call.timeoutMs ?? this.options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     const query = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined);

@@ -1086,10 +1086,27 @@ rules:
       - get
       - list
       - watch
+      - patch
   - apiGroups:
       - ""
     resources:
       - configmaps
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - services
     verbs:
       - get
       - list
@@ -1100,6 +1117,35 @@ rules:
       - hostedclusters/status
     verbs:
       - patch
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    resourceNames:
+      - berth-inventory
+    verbs:
+      - create
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    resourceNames:
+      - service-serving-ca
+    verbs:
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    resourceNames:
+      - observed-default-ingress-cert
+    verbs:
+      - create
+      - patch
+      - delete
   {{- end }}
   {{- if (index .Values.controllers "agent") }}
   - apiGroups:

@@ -49,7 +49,7 @@ const spec = z.object({
   platform: platform.optional().describe("What the guest's machines run on. Default: None."),
   pausedUntil: text(40, " *([Tt]rue|TRUE|[Ff]alse|FALSE|[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt][0-9:.]+([Zz]|[-+][0-9:]{5})) *")
     .optional()
-    .describe('"true", or an RFC 3339 time. While paused, berth changes nothing but this object\'s status.'),
+    .describe('"true", or an RFC 3339 time. While paused, berth leaves the guest and the status as they are.'),
   release: objectName(200).optional().describe("The ConfigMap release-<release> gives each component's image."),
   registryOverrides: z
     .array(

@@ -5,8 +5,11 @@ import { startHosting } from "./hosting.js";
 import { OwnCluster, OwnConfigMap } from "./kinds.js";
 import { machineParts } from "./machines/index.js";
 import type { Part } from "./part.js";
+import { authorities } from "./report/authorities.js";
+import { guestStatus, nodeCount } from "./report/status.js";
+import { resources } from "./resources/part.js";
 
-const parts: Part[] = [...machineParts];
+const parts: Part[] = [resources, authorities, guestStatus, nodeCount, ...machineParts];
 
 function needsIn(cluster: "home" | "guest" | "infra"): Needs {
   const all = parts.flatMap((part) => part[cluster] ?? []);
@@ -22,12 +25,15 @@ export const hostedCluster = defineFeature({
   privileged: true,
   workers: 10,
   flags: {
-    targetKubeconfig: optionalFlag("file", "The guest cluster's kubeconfig, for hosted-cluster"),
-    infraKubeconfig: optionalFlag(
+    targetKubeconfig: optionalFlag<string>("file", "The guest cluster's kubeconfig, for hosted-cluster"),
+    infraKubeconfig: optionalFlag<string>(
       "file",
       "The kubeconfig of the cluster that runs the guest's VMs (default: this one)",
     ),
-    operateOnRelease: optionalFlag("release", "Leave the guest alone unless this is its HostedCluster's spec.release"),
+    operateOnRelease: optionalFlag<string>(
+      "release",
+      "Leave the guest alone unless this is its HostedCluster's spec.release",
+    ),
     hostedParts: optionalFlag(
       "list",
       `The parts of hosted-cluster to run (default: all of ${parts.map(({ name }) => name).join(", ")})`,

@@ -1,11 +1,11 @@
 import type { HostedCluster } from "#api/hosted-kinds";
-import { someOf, type Verdict } from "#kube/conditions";
+import { findCondition } from "#kube/conditions";
 import { keyOf } from "#kube/object";
 import { clusterFromFile } from "#remote/from-file";
 import type { Context } from "#runtime/feature";
-import { writeShare } from "#runtime/status";
 import { abroad } from "./abroad.js";
-import { type Hold, holdOn } from "./gate.js";
+import { CONFIGURED, Configured, NOT_SERVED } from "./configured.js";
+import { holdOn } from "./gate.js";
 import { OwnCluster, OwnConfigMap } from "./kinds.js";
 import type { Hosting } from "./part.js";
 import { imageOf, releaseMapName } from "./release.js";
@@ -16,56 +16,64 @@ export interface HostingOptions {
   operateOnRelease?: string;
 }
 
+/** The one that is served already, else the oldest. */
+function chosenOf(clusters: Iterable<HostedCluster>): HostedCluster | undefined {
+  const rank = (cluster: HostedCluster) => {
+    const { reason = NOT_SERVED } = findCondition(cluster, CONFIGURED) ?? {};
+    return [Number(reason === NOT_SERVED), cluster.metadata.creationTimestamp, cluster.metadata.name].join();
+  };
+  return [...clusters].sort((a, b) => (rank(a) < rank(b) ? -1 : 1))[0];
+}
+
 export function startHosting(context: Context, options: HostingOptions): Hosting {
   const { namespace } = context;
-  const reach = (name: string, file: string | undefined) =>
-    abroad(
-      context,
-      name,
-      file ? clusterFromFile(context, file, { name: `the ${name} cluster` }).client : context.client,
-    );
-  const cluster = (): HostedCluster | undefined => [...context.cache(OwnCluster).values()][0];
-  const hold = (): Hold | undefined => {
+  const clusters = context.cache(OwnCluster);
+  const reach = (name: string, file: string | undefined) => {
+    const remote = file ? clusterFromFile(context, file, { name: `the ${name} cluster` }) : context;
+    return abroad(context, name, remote.client);
+  };
+
+  let chosen = "";
+  const cluster = () => {
+    const now = clusters.get(chosen) ?? chosenOf(clusters.values());
+    chosen = now ? keyOf(now.metadata) : "";
+    return now;
+  };
+  const hold = () => {
     const now = cluster();
     return now && holdOn(now, options.operateOnRelease, Date.now());
   };
   const images = () =>
     context.cache(OwnConfigMap).get(keyOf({ namespace, name: releaseMapName(cluster()?.spec ?? {}) ?? "" }));
-  const problems = new Map<string, string>();
+  const configured = new Configured(context, { cluster, hold });
+
   const listeners: (() => void)[] = [];
   let last = "";
-  const queue = context.queue(async () => {
-    const now = cluster();
-    const held = hold();
-    const state = JSON.stringify([now?.metadata.uid, now?.spec, held?.reason, images()?.data]);
-    if (state !== last) listeners.forEach((listener) => listener());
+  const changes = context.queue(async () => {
+    const { metadata } = cluster() ?? {};
+    const { reason, until } = hold() ?? {};
+    const state = JSON.stringify([metadata?.uid, metadata?.generation, reason, images()?.data]);
+    if (state !== last) for (const listener of listeners) listener();
     last = state;
-    if (held?.until) queue.addAfter("", held.until - Date.now());
-    if (!now) return;
-    const message = someOf([...problems].map(([subject, problem]) => `${subject}: ${problem}`).sort(), "; ");
-    const Configured: Verdict = held
-      ? { ok: false, ...held }
-      : { ok: !message, reason: message ? "Failed" : "Configured", message };
-    await writeShare(context, OwnCluster, now, { manager: "berth-hosted", fields: {}, verdicts: { Configured } });
+    configured.review();
+    return until ? { requeueAfterMs: until - Date.now() } : undefined;
   });
-  context.on(OwnCluster, () => queue.add(""));
-  context.on(OwnConfigMap, () => queue.add(""));
+  context.on(OwnCluster, () => changes.add(""));
+  context.on(OwnConfigMap, () => changes.add(""));
+
   return {
     context,
     guest: reach("guest", options.targetKubeconfig),
     infra: reach("infrastructure", options.infraKubeconfig),
     cluster,
+    hold,
     active: () => (hold() ? undefined : cluster()),
     onChange(listener) {
       listeners.push(listener);
       listener();
     },
     image: (component) => imageOf(cluster()?.spec ?? {}, images(), component),
-    report(subject, problem) {
-      if (problems.get(subject) === problem) return;
-      if (problem === undefined) problems.delete(subject);
-      else problems.set(subject, problem);
-      queue.add("");
-    },
+    report: (subject, problem) => configured.report(subject, problem),
+    awaitPasses: () => configured.awaitPasses(),
   };
 }

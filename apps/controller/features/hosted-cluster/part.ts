@@ -3,6 +3,7 @@ import type { Client } from "#kube/client";
 import type { Informer } from "#kube/informer";
 import type { KubeObject } from "#kube/object";
 import type { Context, Needs, Watch } from "#runtime/feature";
+import type { Hold } from "./gate.js";
 
 /** On what berth makes in the guest, with the value "true". */
 export const MANAGED_LABEL = "berth.dev/managed";
@@ -38,10 +39,14 @@ export interface Hosting {
   cluster(this: void): HostedCluster | undefined;
   /** The same, but undefined while it is being deleted, is paused or is at another release. Ask before each write. */
   active(this: void): HostedCluster | undefined;
+  /** Why `active` gives nothing. */
+  hold(this: void): Hold | undefined;
   /** Calls `listener` now, then when the spec, the answer of `active` or the release's images change. */
   onChange(this: void, listener: () => void): void;
   /** A component's image in the current release. Throws an error that says what to add. */
   image(this: void, component: string): string;
   /** Shows a problem in the condition Configured, until `subject`, such as "drainer node-a", is reported without one. */
   report(this: void, subject: string, problem?: string): void;
+  /** Configured then waits, for each generation, until the function that this gives has been called with it. */
+  awaitPasses(this: void): (cluster: HostedCluster) => void;
 }

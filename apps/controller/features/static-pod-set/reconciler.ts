@@ -1,5 +1,6 @@
 import { NodeState } from "#api/kinds";
 import { someOf, type Verdict } from "#kube/conditions";
+import { setFinalizer } from "#kube/finalizer";
 import { Node } from "#kube/kinds";
 import { MultiIndex } from "#kube/multi-index";
 import { parseKey } from "#kube/object";
@@ -88,11 +89,8 @@ export class Reconciler {
     return recheckAt === Infinity ? undefined : { requeueAfterMs: recheckAt - now };
   }
 
-  private async setFinalizer({ metadata }: StaticPodSet, held: boolean): Promise<undefined> {
-    const { resourceVersion, finalizers: before = [] } = metadata;
-    if (before.includes(FINALIZER) === held) return;
-    const finalizers = held ? [...before, FINALIZER] : before.filter((other) => other !== FINALIZER);
-    await this.context.client.patch(StaticPodSet, metadata, { metadata: { resourceVersion, finalizers } });
+  private async setFinalizer(set: StaticPodSet, held: boolean): Promise<undefined> {
+    await setFinalizer(this.context.client, StaticPodSet, set, FINALIZER, held);
   }
 
   private async check(set: StaticPodSet): Promise<Checked> {
