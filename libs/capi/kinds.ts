@@ -28,6 +28,9 @@ export interface Machine extends KubeObject {
     clusterName: string;
     version?: string;
     providerID?: string;
+    /** In v1beta1, as a Go duration. */
+    nodeDrainTimeout?: string;
+    deletion?: { nodeDrainTimeoutSeconds?: number };
     bootstrap?: {
       dataSecretName?: string;
       configRef?: { apiGroup?: string; apiVersion?: string; kind: string; name: string };
@@ -43,6 +46,12 @@ export interface Machine extends KubeObject {
 }
 
 export const Machine = capiKind<Machine>("cluster.x-k8s.io", "Machine", "machines");
+
+export interface MachineSet extends KubeObject {
+  spec: { clusterName: string };
+}
+
+export const MachineSet = capiKind<MachineSet>("cluster.x-k8s.io", "MachineSet", "machinesets");
 
 export interface MachinePool extends KubeObject {
   spec: { clusterName: string; template?: { spec?: { version?: string } } };

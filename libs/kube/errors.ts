@@ -3,6 +3,8 @@ export class ApiError extends Error {
   constructor(
     readonly code: number,
     message: string,
+    /** The details that the server gave beside the message. */
+    readonly causes: string[] = [],
   ) {
     super(message);
   }

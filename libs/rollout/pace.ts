@@ -11,8 +11,13 @@ const MS_PER_NODE = 0.2;
  * A queue for passes that each read every node. Changes are gathered for longer in a larger cluster, so that the
  * passes take the same small share of a core however many nodes report at once.
  */
-export function pacedQueue(context: Context, nodes: () => number, pass: Reconcile): Pick<WorkQueue, "add"> {
-  const queue = context.queue(pass);
+export function pacedQueue(
+  context: Context,
+  nodes: () => number,
+  pass: Reconcile,
+  name?: string,
+): Pick<WorkQueue, "add"> {
+  const queue = context.queue(pass, name);
   return { add: (key) => queue.addAfter(key, BURST_MS + nodes() * MS_PER_NODE) };
 }
 

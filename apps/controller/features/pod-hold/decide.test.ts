@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { decide, durationMs, SETTLE_MS } from "./decide.js";
+import { decide, SETTLE_MS } from "./decide.js";
 
 const END = 1_000_000;
 const says = (result, steady = true) => ({ result, steady, askedAt: 100 });
@@ -21,10 +21,3 @@ test.each([
 ])("%s", (_name, witnesses, before, now, state, recheckAt) => {
   expect(decide({ since: 0, holdMs: END, witnesses, before }, now)).toEqual({ state, recheckAt });
 });
-
-test.each([
-  [undefined, 0],
-  ["0s", 0],
-  ["48h", 172_800_000],
-  ["1h30m5s", 5_405_000],
-])("%s is %d ms", (text, ms) => expect(durationMs(text)).toBe(ms));

@@ -36,9 +36,3 @@ export function decide(outage: Outage, now: number): { state: Hold["state"]; rec
   const settled = Math.min(...witnesses.map(({ steady, askedAt }) => (steady ? now : askedAt + SETTLE_MS)));
   return now < settled ? { state: "Asking", recheckAt: Math.min(settled, end) } : { state: "Missed", recheckAt: end };
 }
-
-const UNIT_MS: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000 };
-
-/** Reads text such as 1h30m, which the CRD has checked. */
-export const durationMs = (text = ""): number =>
-  [...text.matchAll(/(\d+)([hms])/g)].reduce((sum, [, count, unit]) => sum + Number(count) * UNIT_MS[unit!]!, 0);

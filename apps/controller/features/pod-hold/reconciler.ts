@@ -1,5 +1,6 @@
 import { isIPv4 } from "node:net";
 import { type Hold, NodeState } from "#api/kinds";
+import { durationMs } from "#kube/duration";
 import { toAddress } from "#ipam/address";
 import type { Verdict } from "#kube/conditions";
 import { Node } from "#kube/kinds";
@@ -20,7 +21,7 @@ import {
   SILENT_STATES,
   type SilentState,
 } from "./condition.js";
-import { durationMs, isReleased } from "./decide.js";
+import { isReleased } from "./decide.js";
 import { Holder } from "./holder.js";
 import { heldPods, silentNodes } from "./metrics.js";
 import { type Member, type Plan, planSite } from "./plan.js";

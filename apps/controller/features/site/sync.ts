@@ -1,9 +1,9 @@
 import { NodeState } from "#api/kinds";
 import { Node } from "#kube/kinds";
-import { sameJson } from "#kube/same";
+import { type MarkRecord, takeStep } from "#kube/marks";
 import type { Context } from "#runtime/feature";
 import { Site, siteOf } from "#sites/kinds";
-import { type MarkRecord, patchFor, planMarks } from "./marks.js";
+import { planMarks } from "./marks.js";
 
 /** On the NodeState, since a kubelet can write its Node's annotations, and could then have any taint removed. */
 export const RECORD_ANNOTATION = "berth.dev/site-marks";
@@ -19,9 +19,8 @@ export async function syncNode(name: string, { cache, client }: Context): Promis
   const site = cache(Site).get(siteOf(node) ?? "");
   if (!node || !(site || stored.marks)) return;
 
-  let recorded = (stored.uid === node.metadata.uid && stored.marks) || {};
-  const record = async (marks: MarkRecord) => {
-    if (sameJson(marks, recorded)) return;
+  const recorded = (stored.uid === node.metadata.uid && stored.marks) || {};
+  const save = async (marks: MarkRecord) => {
     const text = Object.keys(marks).length > 0 ? JSON.stringify({ uid: node.metadata.uid, marks }) : undefined;
     state = await (state
       ? client.patch(
@@ -35,16 +34,6 @@ export async function syncNode(name: string, { cache, client }: Context): Promis
           },
         )
       : client.create(NodeState, { metadata: { name, annotations: { [RECORD_ANNOTATION]: text ?? "{}" } }, spec: {} }));
-    recorded = marks;
   };
-
-  const { during, changes, after } = planMarks(node, site, recorded);
-  if (Object.keys(changes).length > 0) {
-    await record(during);
-    await client.patch(Node, { name }, patchFor(node, changes));
-  } else if (!sameJson(after, recorded)) {
-    // A mark is forgotten only on the word of the Node as it really is.
-    if ((await client.get(Node, { name }))?.metadata.resourceVersion !== node.metadata.resourceVersion) return;
-  }
-  await record(after);
+  await takeStep(client, node, planMarks(node, site, recorded), { recorded, save });
 }
