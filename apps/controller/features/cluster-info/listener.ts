@@ -7,7 +7,7 @@ import { sameJson } from "#kube/same";
 import type { ListenAddress } from "#runtime/health";
 
 const MAX_CONNECTIONS = 256;
-/** For the handshake, and again for the request. */
+/** For the handshake and the request together. */
 const PATIENCE_MS = 10_000;
 const KEEP_ALIVE_MS = 30_000;
 const RELISTEN_MS = 5000;
@@ -20,6 +20,10 @@ export interface Credentials {
 
 type Handler = (request: IncomingMessage, response: ServerResponse) => void;
 
+/** The same for a connection and for the TLS socket on it. */
+const endsOf = ({ localAddress, remoteAddress, remotePort }: Socket) =>
+  `${localAddress} ${remoteAddress} ${remotePort}`;
+
 /**
  * HTTPS for clients with a certificate, under credentials that change. Each request has a connection and a full
  * handshake of its own, so no new one is answered on the word of a CA that is gone.
@@ -29,8 +33,10 @@ export class Listener {
   trouble?: string;
   private current?: { credentials: Credentials; server: Server };
   private readonly port = createServer({ keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS }, (socket) =>
-    this.current ? this.current.server.emit("connection", socket) : socket.destroy(),
+    this.accept(socket),
   );
+  /** Of the connections that have sent no request yet. */
+  private readonly deadlines = new Map<string, NodeJS.Timeout>();
   private retry?: NodeJS.Timeout;
 
   constructor(
@@ -56,35 +62,35 @@ export class Listener {
     const before = this.current;
     if (sameJson(credentials, before?.credentials)) return;
     this.current = credentials && { credentials, server: this.serverFor(credentials) };
-    if (!before) this.port.listen(this.address);
+    if (!before && !this.port.listening) this.port.listen(this.address);
     if (credentials) return;
     clearTimeout(this.retry);
     this.port.close();
   }
 
-  private serverFor(credentials: Credentials): Server {
-    const deadlines = new WeakMap<Socket, NodeJS.Timeout>();
-    const tls = {
-      ...credentials,
-      minVersion: "TLSv1.2",
-      requestCert: true,
-      rejectUnauthorized: true,
-      secureOptions: constants.SSL_OP_NO_TICKET,
-      handshakeTimeout: PATIENCE_MS,
-    } as const;
-    const server = createHttpsServer(tls, (request, response) => {
-      const deadline = deadlines.get(request.socket);
-      // A request that is pipelined behind the first gets no answer.
-      if (!deadlines.delete(request.socket)) return;
+  private accept(socket: Socket): void {
+    if (!this.current) return void socket.destroy();
+    const ends = endsOf(socket);
+    const deadline = setTimeout(() => socket.destroy(), PATIENCE_MS);
+    this.deadlines.set(ends, deadline);
+    socket.on("close", () => {
       clearTimeout(deadline);
-      if (credentials.ca !== this.current?.credentials.ca) return void request.socket.destroy();
+      if (this.deadlines.get(ends) === deadline) this.deadlines.delete(ends);
+    });
+    this.current.server.emit("connection", socket);
+  }
+
+  private serverFor(credentials: Credentials): Server {
+    // Node verifies a client's certificate in the first handshake only.
+    const secureOptions = constants.SSL_OP_NO_TICKET | constants.SSL_OP_NO_RENEGOTIATION;
+    const tls = { minVersion: "TLSv1.2", requestCert: true, rejectUnauthorized: true, secureOptions } as const;
+    return createHttpsServer({ ...credentials, ...tls }, (request, response) => {
+      const ends = endsOf(request.socket);
+      clearTimeout(this.deadlines.get(ends));
+      const isFirst = this.deadlines.delete(ends);
+      if (!isFirst || credentials.ca !== this.current?.credentials.ca) return void request.socket.destroy();
       response.setHeader("connection", "close");
       this.handle(request, response);
-    });
-    return server.on("secureConnection", (socket: Socket) => {
-      const deadline = setTimeout(() => socket.destroy(), PATIENCE_MS);
-      deadlines.set(socket, deadline);
-      socket.on("close", () => clearTimeout(deadline));
     });
   }
 }
