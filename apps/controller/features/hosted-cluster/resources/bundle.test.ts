@@ -12,6 +12,7 @@ const exported = { ...object("b"), metadata: { name: "b", uid: "1", resourceVers
 test.each([
   ["plain", both],
   ["CRLF", both.replaceAll("\n", "\r\n")],
+  ["CR", both.replaceAll("\n", "\r")],
   ["a BOM on each joined file", `\ufeff${yaml("a")}\ufeff---\n${yaml("b")}`],
   ["empty documents", `---\n# nothing\n---\n${both}---\n...\n`],
   ["an exported List in JSON", JSON.stringify({ kind: "List", items: [object("a"), exported] }, null, "\t")],
@@ -26,6 +27,7 @@ test("scalars and merges mean what they do to kubectl", () => {
 });
 
 test.each([
+  ["it is empty", "\ufeff\n"],
   ["line 2 is not valid YAML", "a: 1\na: hunter2"],
   ["document 1 has a YAML alias", "a: *hunter2"],
   ["document 1 has a YAML alias", "a: &hunter2 [*hunter2]"],

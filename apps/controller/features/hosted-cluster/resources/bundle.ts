@@ -54,7 +54,9 @@ function objectsIn(value: unknown, where: string): Manifest[] {
 
 /** The objects in a file of YAML or JSON. It may hold Secrets, so an error gives a place and never a value. */
 export function parseBundle(text: string): Manifest[] {
-  const documents = parseAllDocuments(text.replace(/^\ufeff/gm, ""), {
+  // A failed export leaves such a file, and must not prune what it used to hold.
+  if (!text.trim()) throw new Error("it is empty; remove it, or write a comment in it");
+  const documents = parseAllDocuments(text.replace(/\r\n?/g, "\n").replace(/^\ufeff/gm, ""), {
     merge: true,
     resolveKnownTags: false,
     logLevel: "error",
