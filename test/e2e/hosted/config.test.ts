@@ -5,6 +5,7 @@ import { stringify } from "yaml";
 import { HostedCluster } from "#api/hosted-kinds";
 import { ConfigMap, Event, Namespace, Node, Secret } from "#kube/kinds";
 import { EndpointSlice, Service } from "#kube/networking";
+import { parseKey } from "#kube/object";
 import { eventually } from "#sandbox/eventually";
 import { ROOT } from "../../../scripts/bundle.js";
 import { writesBy } from "../../harness/cluster.js";
@@ -53,7 +54,10 @@ const statusOf = async () => (await home.get(HostedCluster, "guest")).status;
 const dataOf = async (cluster, kind, key) => (await cluster.get(kind, key)).data;
 const holds = (cluster, kind, key, data) =>
   eventually(async () => expect(await dataOf(cluster, kind, key)).toEqual(data));
-const isGone = (cluster, kind, key) => eventually(() => expect(cluster.get(kind, key)).rejects.toThrow("there is no"));
+const isGone = (cluster, kind, key) =>
+  eventually(async () =>
+    expect(await cluster.client.get(kind, { namespace: "default", ...parseKey(key) })).toBeUndefined(),
+  );
 const writes = () =>
   [...writesBy(home.api, homeAccount), ...writesBy(guest.api, guestAccount)]
     .filter(({ objectRef }) => objectRef.resource !== "leases")
