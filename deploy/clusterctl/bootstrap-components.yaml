@@ -4973,6 +4973,111 @@ rules:
       - list
       - watch
       - delete
+  - apiGroups:
+      - berth.dev
+    resources:
+      - hostedclusters
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - services
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - machines
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - machinesets
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - berth.dev
+    resources:
+      - hostedclusters/status
+    verbs:
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    resourceNames:
+      - berth-inventory
+    verbs:
+      - create
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    resourceNames:
+      - service-serving-ca
+    verbs:
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    resourceNames:
+      - observed-default-ingress-cert
+    verbs:
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - discovery.k8s.io
+    resources:
+      - endpointslices
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - delete
+  - apiGroups:
+      - kubevirt.io
+    resources:
+      - virtualmachines
+    verbs:
+      - get
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -5325,7 +5430,7 @@ spec:
           args:
             - --http-address=:9470
             - --no-agent
-            - --controllers=*,-service-address,-gateway,-site-hosts,-pod-hold,-daemonset-rollout,-static-pod-set,-site-workload,-csr-approver,-cluster-info,-hosted-cluster
+            - --controllers=*,-service-address,-gateway,-site-hosts,-pod-hold,-daemonset-rollout,-static-pod-set,-site-workload,-csr-approver,-cluster-info
           env: []
           ports:
             - name: http
