@@ -1,4 +1,3 @@
-import { crds } from "#api/crds";
 import { backoffMs, pause } from "#kube/backoff";
 import { hasCode, messageOf } from "#kube/errors";
 import { CustomResourceDefinition } from "#kube/kinds";
@@ -8,6 +7,8 @@ import type { Daemon } from "#runtime/daemon";
 export async function installCrds({ client, log, health, signal }: Daemon): Promise<void> {
   let problems = ["installing the CRDs"];
   health.notReadyWhile(() => problems);
+  // Loaded only here, since building the schemas costs time and memory.
+  const { crds } = await import("#api/crds");
   for (let failures = 1; problems.length > 0 && !signal.aborted; failures++) {
     try {
       await Promise.all(crds().map((crd) => client.apply(CustomResourceDefinition, crd, { signal })));

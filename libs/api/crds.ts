@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ClusterInfo, LOGS_SERVED, SYNCED } from "#fleet/kinds";
 import type { CustomResourceDefinition } from "#kube/kinds";
 import type { Kind } from "#kube/object";

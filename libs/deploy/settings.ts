@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 const anyObject = z.record(z.string(), z.unknown());
 export const objects = z.array(anyObject);

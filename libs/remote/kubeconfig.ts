@@ -1,6 +1,6 @@
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { parse } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { Connection } from "#kube/connection";
 
 /** Each would have this process run a program, read its own files, or talk to a third party for the author. */

@@ -1,5 +1,5 @@
 import { Document, isMap, type Scalar, type YAMLMap } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { crds } from "#api/crds";
 import { AGENT } from "#deploy/pods";
 import { pullSettings } from "#deploy/settings";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { AGENT, CONTROLLER } from "#deploy/pods";
 import { agentOwnSettings, objects, podSettings, pullSettings } from "#deploy/settings";
 import { VERSION } from "#runtime/version";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ipv4, matching, rules } from "./fields.js";
 
 /** One DHCP option. Firmware does not join an option that comes in pieces. */

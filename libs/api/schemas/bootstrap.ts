@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { conditions, matching, rules, time } from "./fields.js";
 
 const oneOf = (a: string, b: string) =>

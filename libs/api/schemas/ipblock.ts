@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { copiedBoot } from "./boot.js";
 import { atomic, time } from "./fields.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { MAX_IDENTITY_TEXT, MAX_INTERFACES, MAX_NEIGHBOURS, MAX_PROVIDER_ID } from "../names.js";
 import { copiedBoot } from "./boot.js";
 import { conditions, time } from "./fields.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { atomic, conditions, labelSelector, rules } from "./fields.js";
 
 const dnsLabel = z

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { conditions, labelSelector, rules } from "./fields.js";
 
 const dnsLabel = z

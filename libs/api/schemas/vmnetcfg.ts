@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { machineBoot } from "./boot.js";
 import { conditions, dnsName, ipv4, macAddress, matching, mistake, networkName } from "./fields.js";
 

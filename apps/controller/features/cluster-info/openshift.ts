@@ -1,5 +1,5 @@
 import { parse } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import type { ClusterStatus } from "#fleet/kinds";
 import type { ConfigMap } from "#kube/kinds";
 import { keyOf } from "#kube/object";

@@ -1,5 +1,6 @@
 // A site's Deployment or StatefulSet as its user describes it, before berth pins it.
-import { z } from "zod";
+import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { messageOf } from "#kube/errors";
 import type { Site } from "#sites/kinds";
 import type { SiteWorkload } from "#sites/workload";
@@ -89,7 +90,7 @@ function expand<T>(value: T, site: string): T {
 
 function checked(draft: unknown): Draft {
   const [issue] = shape.safeParse(draft).error?.issues ?? [];
-  if (issue) throw new Error(`the child's ${z.core.toDotPath(issue.path)}: ${issue.message}`);
+  if (issue) throw new Error(`the child's ${toDotPath(issue.path)}: ${issue.message}`);
   return draft as Draft;
 }
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Machine } from "#capi/kinds";
 import { type MarkRecord, type Marks, marksOf } from "#kube/marks";
 import { annotationOf } from "./roster.js";

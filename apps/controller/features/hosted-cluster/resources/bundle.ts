@@ -1,5 +1,5 @@
 import { parseAllDocuments, type ScalarTag } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { Secret } from "#kube/kinds";
 import type { Manifest } from "../keeper/wanted.js";
 
