@@ -43,7 +43,7 @@ export interface Kind<T extends KubeObject = KubeObject> {
   /** How many to list at a time, for a kind whose objects are large. */
   pageSize?: number;
   /** Cuts an object down to the fields berth reads, before a cache keeps it. */
-  trim?(object: T): T;
+  trim?(this: void, object: T): T;
 }
 
 export function groupOf(kind: Kind): string {

@@ -1,16 +1,22 @@
 import { EventEmitter, once } from "node:events";
 import { GROUP } from "#api/kinds";
+import type { Scope } from "#kube/client";
 import { Informer } from "#kube/informer";
 import { groupOf, type KubeObject } from "#kube/object";
 import type { Daemon } from "./daemon.js";
 import type { Watch } from "./feature.js";
 
-const identityOf = ({ apiVersion, plural, local, labelSelector, fieldSelector, name }: Watch) =>
-  [apiVersion, plural, local, labelSelector, fieldSelector, name].join();
+const scopeOf = ({ apiVersion, plural, local, labelSelector, fieldSelector, name }: Watch) =>
+  [apiVersion, plural, local, labelSelector, fieldSelector, name].join(" ");
 
-/** One informer for each watch, however many features declare it. */
+export const selectorsOf = ({ labelSelector, fieldSelector, name }: Watch): Scope => ({
+  labelSelector,
+  fieldSelector: name ? `metadata.name=${name}` : fieldSelector,
+});
+
+/** One informer for each watch, however many features declare it. Watches that trim differently share none. */
 export class Caches {
-  private readonly informers = new Map<string, Informer<KubeObject>>();
+  private readonly informers = new Map<string, Map<Watch["trim"], Informer<KubeObject>>>();
   private readonly running = new Set<Informer<KubeObject>>();
   private readonly changes = new EventEmitter().setMaxListeners(0);
 
@@ -20,15 +26,15 @@ export class Caches {
   ) {
     const { client, log, namespace } = daemon;
     for (const watch of watches) {
-      if (this.informers.has(identityOf(watch))) continue;
+      const byTrim = this.informers.get(scopeOf(watch)) ?? new Map();
+      if (byTrim.has(watch.trim)) continue;
       const informer = new Informer(client, watch, {
         log,
         namespace: watch.local ? namespace : undefined,
-        labelSelector: watch.labelSelector,
-        fieldSelector: watch.name ? `metadata.name=${watch.name}` : watch.fieldSelector,
+        ...selectorsOf(watch),
         onHealth: () => this.changes.emit("health"),
       });
-      this.informers.set(identityOf(watch), informer);
+      this.informers.set(scopeOf(watch), byTrim.set(watch.trim, informer));
     }
     for (const watch of watches) if (!watch.lazy) this.start(watch);
   }
@@ -45,7 +51,7 @@ export class Caches {
   }
 
   of<T extends KubeObject>(watch: Watch<T>): Informer<T> {
-    const informer = this.informers.get(identityOf(watch));
+    const informer = this.informers.get(scopeOf(watch))?.get(watch.trim);
     if (!informer) throw new Error(`${watch.kind} is not among the declared watches`);
     return informer as unknown as Informer<T>;
   }

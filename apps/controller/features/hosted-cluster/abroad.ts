@@ -1,6 +1,7 @@
 import type { Client } from "#kube/client";
 import { Informer } from "#kube/informer";
 import type { KubeObject } from "#kube/object";
+import { selectorsOf } from "#runtime/caches";
 import type { Context, Watch } from "#runtime/feature";
 import type { Abroad } from "./part.js";
 
@@ -12,12 +13,7 @@ export function abroad({ log, signal }: Context, cluster: string, client: Client
       const byNamespace = informers.get(watch) ?? new Map<string | undefined, unknown>();
       informers.set(watch, byNamespace);
       if (!byNamespace.has(namespace)) {
-        const informer = new Informer(client, watch, {
-          log: log.child({ cluster }),
-          namespace,
-          labelSelector: watch.labelSelector,
-          fieldSelector: watch.name ? `metadata.name=${watch.name}` : watch.fieldSelector,
-        });
+        const informer = new Informer(client, watch, { log: log.child({ cluster }), namespace, ...selectorsOf(watch) });
         byNamespace.set(namespace, informer);
         void informer.run(signal);
       }
