@@ -1,6 +1,9 @@
 import type { Client } from "./client.js";
 import type { Kind, KubeObject } from "./object.js";
 
+export const hasFinalizer = ({ metadata }: KubeObject, finalizer: string): boolean =>
+  metadata.finalizers?.includes(finalizer) ?? false;
+
 /** Adds or removes one finalizer, if need be, by compare-and-swap. */
 export async function setFinalizer(
   client: Client,

@@ -55,6 +55,8 @@ export const Secret: Kind<Secret> = { apiVersion: "v1", kind: "Secret", plural: 
 
 export interface ConfigMap extends KubeObject {
   data?: Record<string, string>;
+  /** Values are in base64. */
+  binaryData?: Record<string, string>;
 }
 
 export const ConfigMap: Kind<ConfigMap> = {

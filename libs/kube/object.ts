@@ -71,6 +71,9 @@ export function ownedBy(kind: Kind, { metadata }: KubeObject): OwnerReference[] 
   ];
 }
 
+export const controllerOf = (object: KubeObject | undefined): OwnerReference | undefined =>
+  object?.metadata.ownerReferences?.find(({ controller }) => controller);
+
 /** Some of an object's labels or annotations, for a `trim`. Undefined if none is left. */
 export function pickKeys(
   all: Record<string, string> | undefined,

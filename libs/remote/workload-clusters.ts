@@ -3,6 +3,7 @@ import type { Connection } from "#kube/connection";
 import { messageOf } from "#kube/errors";
 import { Secret } from "#kube/kinds";
 import { keyOf, type Ref } from "#kube/object";
+import { fromBase64 } from "#kube/secret-data";
 import type { Context, Service } from "#runtime/feature";
 import { connectWithEmbedded } from "./kubeconfig.js";
 import { RemoteCluster, Unreachable } from "./remote-cluster.js";
@@ -53,8 +54,7 @@ function followSecret({ client }: Context, secret: Ref): () => Promise<Connectio
     const value = found?.data?.value;
     if (!value) throw new Error(`the Secret ${keyOf(secret)} ${found ? 'has no key "value"' : "does not exist"}`);
     try {
-      if (last?.value !== value)
-        last = { value, connection: connectWithEmbedded(Buffer.from(value, "base64").toString()) };
+      if (last?.value !== value) last = { value, connection: connectWithEmbedded(fromBase64(value)) };
       return last.connection;
     } catch (error) {
       throw new Error(`the kubeconfig in the Secret ${keyOf(secret)} is refused: ${messageOf(error)}`);

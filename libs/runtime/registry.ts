@@ -4,7 +4,7 @@ import { type Flags, optionalFlag, presetFlag, wholeNumber } from "./flags.js";
 const workerCount = wholeNumber(1, 256);
 
 /** Reads a `--controllers` list. Throws every error in it, one on each line. */
-export function selectFeatures(features: Feature[], list: string): Feature[] {
+function selectFeatures(features: Feature[], list: string): Feature[] {
   const entries = list
     .split(",")
     .map((entry) => entry.trim())

@@ -1,9 +1,10 @@
 import type { Cluster } from "#capi/kinds";
 import type { Client } from "#kube/client";
 import { Secret } from "#kube/kinds";
+import { textOf } from "#kube/secret-data";
 import { Blocked } from "./blocked.js";
 import type { File } from "./plan.js";
-import { clusterSecret, clusterSecretRef, createOrGet, textOf } from "./secrets.js";
+import { clusterSecret, clusterSecretRef, createOrGet } from "./secrets.js";
 
 const PKI = "/var/lib/k0s/pki";
 const PAIRS = [

@@ -1,17 +1,8 @@
 import type { ContentSource, K0sConfig } from "#api/bootstrap-kinds";
 import type { Client } from "#kube/client";
-import { Secret } from "#kube/kinds";
-import type { Kind, KubeObject } from "#kube/object";
+import { ConfigMap, Secret } from "#kube/kinds";
 import { Blocked } from "./blocked.js";
 import type { File } from "./plan.js";
-
-type ConfigMap = KubeObject & Partial<Record<"data" | "binaryData", Record<string, string>>>;
-export const ConfigMap: Kind<ConfigMap> = {
-  apiVersion: "v1",
-  kind: "ConfigMap",
-  plural: "configmaps",
-  namespaced: true,
-};
 
 /** Reads what a config refers to, and only ever in the config's own namespace. */
 export async function contentsOf(client: Client, { metadata: { namespace }, spec = {} }: K0sConfig) {

@@ -5,8 +5,9 @@ import { type Cluster, CONTROL_PLANE_LABEL, type Machine } from "#capi/kinds";
 import type { Client } from "#kube/client";
 import { Secret } from "#kube/kinds";
 import type { Kind } from "#kube/object";
+import { encode, textOf } from "#kube/secret-data";
 import { waiting } from "./blocked.js";
-import { clusterSecret, createOrGet, encode, textOf } from "./secrets.js";
+import { clusterSecret, createOrGet } from "./secrets.js";
 import { isInitialized } from "./subject.js";
 import { serverUrl } from "./token.js";
 

@@ -1,13 +1,12 @@
 import { type K0sConfig, K0sControllerConfig, K0sWorkerConfig } from "#api/bootstrap-kinds";
 import { Cluster, isPaused, Machine, MachinePool } from "#capi/kinds";
-import { Secret } from "#kube/kinds";
+import { ConfigMap, Secret } from "#kube/kinds";
 import { MultiIndex } from "#kube/multi-index";
 import { type Kind, keyOf, parseKey } from "#kube/object";
 import { sameJson } from "#kube/same";
 import { workloadClusters } from "#remote/workload-clusters";
 import { type Context, defineFeature } from "#runtime/feature";
 import { presetFlag, wholeNumber } from "#runtime/flags";
-import { ConfigMap } from "./contents.js";
 import { reconcile } from "./reconcile.js";
 import { Shares } from "./shares.js";
 import { isInitialized, ownerOf, type Subject } from "./subject.js";

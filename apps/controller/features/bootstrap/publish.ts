@@ -1,12 +1,13 @@
 import { createHash } from "node:crypto";
 import { CLUSTER_NAME_LABEL } from "#capi/kinds";
 import { Secret } from "#kube/kinds";
-import { keyOf, ownedBy } from "#kube/object";
+import { controllerOf, keyOf, ownedBy } from "#kube/object";
+import { encode, textOf } from "#kube/secret-data";
 import { workloadClusters } from "#remote/workload-clusters";
 import type { Context } from "#runtime/feature";
 import { Blocked } from "./blocked.js";
 import { render } from "./render.js";
-import { encode, SECRET_TYPE, textOf } from "./secrets.js";
+import { SECRET_TYPE } from "./secrets.js";
 import { isPublished, type Subject } from "./subject.js";
 import { grant, newToken } from "./token.js";
 
@@ -23,7 +24,7 @@ async function dataSecret(context: Context, subject: Subject, lifeMs: number, no
   const { kind, config, cluster, machine, ownerVersion } = subject;
   const { name, namespace, uid } = config.metadata;
   const stored = await client.get(Secret, { name, namespace });
-  if (stored && !stored.metadata.ownerReferences?.some((owner) => owner.controller && owner.uid === uid))
+  if (stored && controllerOf(stored)?.uid !== uid)
     throw new Blocked(`The Secret ${name} exists and does not belong to this ${kind.kind}. Rename one of the two.`);
 
   const inputs = createHash("sha256")

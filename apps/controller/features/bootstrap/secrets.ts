@@ -3,14 +3,9 @@ import type { Client } from "#kube/client";
 import { isConflict } from "#kube/errors";
 import { Secret } from "#kube/kinds";
 import type { Ref } from "#kube/object";
+import { encode } from "#kube/secret-data";
 
 export const SECRET_TYPE = "cluster.x-k8s.io/secret";
-
-export const encode = (data: Record<string, string>): Record<string, string> =>
-  Object.fromEntries(Object.entries(data).map(([key, text]) => [key, Buffer.from(text).toString("base64")]));
-
-export const textOf = (secret: Secret | undefined, key: string): string =>
-  Buffer.from(secret?.data?.[key] ?? "", "base64").toString();
 
 export const clusterSecretRef = ({ metadata: { name, namespace } }: Cluster, suffix: string): Ref => ({
   namespace,

@@ -5,8 +5,9 @@ import type { Client } from "#kube/client";
 import { timestamp } from "#kube/conditions";
 import { ApiError } from "#kube/errors";
 import { Secret } from "#kube/kinds";
+import { encode, textOf, toBase64 } from "#kube/secret-data";
 import { Blocked } from "./blocked.js";
-import { createOrGet, encode, textOf } from "./secrets.js";
+import { createOrGet } from "./secrets.js";
 
 export type Role = "worker" | "controller";
 
@@ -39,7 +40,7 @@ export function joinToken(role: Role, token: string, server: string, ca: string)
   const kubeconfig = {
     apiVersion: "v1",
     kind: "Config",
-    clusters: [{ name: "k0s", cluster: { server, "certificate-authority-data": Buffer.from(ca).toString("base64") } }],
+    clusters: [{ name: "k0s", cluster: { server, "certificate-authority-data": toBase64(ca) } }],
     contexts: [{ name: "k0s", context: { cluster: "k0s", user } }],
     "current-context": "k0s",
     users: [{ name: user, user: { token } }],

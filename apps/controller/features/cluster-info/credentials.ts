@@ -1,6 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { createSecureContext } from "node:tls";
 import type { Secret } from "#kube/kinds";
+import { fromBase64, textOf } from "#kube/secret-data";
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g;
 
@@ -12,11 +13,9 @@ export interface Pair {
   expires: number;
 }
 
-const decode = (base64 = "") => Buffer.from(base64, "base64").toString();
-
 /** The bundle in `spec.loggingCA`, as clean PEM. Throws what is wrong with it. */
 export function parseAuthorities(text: string): string {
-  const pem = text.includes("-----") ? text : decode(text);
+  const pem = text.includes("-----") ? text : fromBase64(text);
   const blocks = pem.match(CERTIFICATE) ?? [];
   if (blocks.length === 0) throw new Error("it holds no PEM certificate");
   const certificates = blocks.map((block, n) => {
@@ -32,7 +31,7 @@ export function parseAuthorities(text: string): string {
 
 /** Throws what is wrong with the Secret, without quoting it. */
 export function parsePair({ data }: Secret): Pair {
-  const [cert, key] = [decode(data?.["tls.crt"]), decode(data?.["tls.key"])];
+  const [cert, key] = [textOf({ data }, "tls.crt"), textOf({ data }, "tls.key")];
   try {
     createSecureContext({ cert, key });
     const leaf = new X509Certificate(cert);

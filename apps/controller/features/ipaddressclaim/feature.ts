@@ -1,6 +1,7 @@
 import { IPPool } from "#api/kinds";
 import { addressDemand, addressOwner, IPAddress, IPAddressClaim, poolKeyOf } from "#capi/ipam";
 import { networkOf } from "#ipam/pool";
+import { hasFinalizer } from "#kube/finalizer";
 import { keyOf, parseKey } from "#kube/object";
 import { ledgerService } from "#ledger/service";
 import { defineFeature } from "#runtime/feature";
@@ -61,8 +62,8 @@ export const ipaddressclaim = defineFeature({
       const view = viewOf(key, context);
       if (!view) return ledger.retract(IPAddressClaim, parseKey(key), "machineGone");
       const { claim, pool, address, waiting } = view;
-      const { deletionTimestamp, finalizers } = claim.metadata;
-      if (deletionTimestamp && !address && !finalizers?.includes(CLAIM_FINALIZER))
+      const { deletionTimestamp } = claim.metadata;
+      if (deletionTimestamp && !address && !hasFinalizer(claim, CLAIM_FINALIZER))
         ledger.declare(IPAddressClaim, claim.metadata, []);
       else if (!pool) ledger.shelve(IPAddressClaim, claim.metadata, addressOwner(claim));
       else

@@ -5,6 +5,7 @@ import { formatAddress } from "#ipam/address";
 import type { Problem } from "#ipam/pool";
 import { parseCIDR } from "#ipam/ranges";
 import { condition, findCondition, type Verdict } from "#kube/conditions";
+import { hasFinalizer, setFinalizer } from "#kube/finalizer";
 import { ownedBy, parseKey } from "#kube/object";
 import { containsJson } from "#kube/same";
 import type { Ledger } from "#ledger/ledger";
@@ -13,8 +14,6 @@ import { clusterKeyOf, type View } from "./view.js";
 
 export const CLAIM_FINALIZER = "berth.dev/release-address";
 const ADDRESS_FINALIZER = "ipam.cluster.x-k8s.io/protect-address";
-
-const finalizersOf = ({ metadata }: IPAddressClaim | IPAddress) => metadata.finalizers ?? [];
 
 export async function reconcile(view: View, ledger: Ledger, context: Context): Promise<void> {
   const { claim, pool, poolKey, address, waiting } = view;
@@ -40,8 +39,8 @@ export async function reconcile(view: View, ledger: Ledger, context: Context): P
     );
   }
   // The event for this write brings the claim round again.
-  if (!finalizersOf(claim).includes(CLAIM_FINALIZER))
-    return setFinalizers(claim, [...finalizersOf(claim), CLAIM_FINALIZER], context);
+  if (!hasFinalizer(claim, CLAIM_FINALIZER))
+    return setFinalizer(context.client, context.cache(IPAddressClaim).kind, claim, CLAIM_FINALIZER, true);
 
   const outcome = ledger.outcomeOf(addressDemand(claim, pool, address));
   if (!outcome) return;
@@ -81,9 +80,8 @@ async function ensureAddress(
     return;
   }
   // A restore or a move gives the owners new UIDs. Nothing can be added to an object that is being deleted.
-  const finalizers = address.metadata.deletionTimestamp
-    ? finalizersOf(address)
-    : [...new Set([...finalizersOf(address), ADDRESS_FINALIZER])];
+  const { deletionTimestamp, finalizers: before = [] } = address.metadata;
+  const finalizers = deletionTimestamp ? before : [...new Set([...before, ADDRESS_FINALIZER])];
   if (containsJson(address.metadata, { ownerReferences, finalizers })) return;
   await context.client.patch(kind, address.metadata, {
     metadata: { resourceVersion: address.metadata.resourceVersion, ownerReferences, finalizers },
@@ -95,12 +93,7 @@ async function release(claim: IPAddressClaim, context: Context): Promise<void> {
   // Live, since one that was only just created may not be in the cache.
   const address = await context.client.get(context.cache(IPAddress).kind, claim.metadata);
   if (address && poolKeyOf(address) === poolKeyOf(claim) && !(await removeAddress(address, context))) return;
-  if (!finalizersOf(claim).includes(CLAIM_FINALIZER)) return;
-  await setFinalizers(
-    claim,
-    finalizersOf(claim).filter((other) => other !== CLAIM_FINALIZER),
-    context,
-  );
+  await setFinalizer(context.client, context.cache(IPAddressClaim).kind, claim, CLAIM_FINALIZER, false);
 }
 
 /**
@@ -122,18 +115,10 @@ export async function removeOrphan(key: string, goneUid: string | undefined, con
 /** Returns whether it is gone, and not held by another's finalizer. */
 async function removeAddress(address: IPAddress, { client, cache }: Context): Promise<boolean> {
   const { kind } = cache(IPAddress);
-  const { name, namespace, uid, resourceVersion } = address.metadata;
-  const finalizers = finalizersOf(address).filter((other) => other !== ADDRESS_FINALIZER);
-  if (finalizers.length < finalizersOf(address).length)
-    await client.patch(kind, address.metadata, { metadata: { resourceVersion, finalizers } });
+  const { name, namespace, uid, finalizers = [] } = address.metadata;
+  await setFinalizer(client, kind, address, ADDRESS_FINALIZER, false);
   await client.delete(kind, { name, namespace, uid });
-  return finalizers.length === 0;
-}
-
-async function setFinalizers({ metadata }: IPAddressClaim, finalizers: string[], context: Context): Promise<void> {
-  await context.client.patch(context.cache(IPAddressClaim).kind, metadata, {
-    metadata: { resourceVersion: metadata.resourceVersion, finalizers },
-  });
+  return finalizers.every((finalizer) => finalizer === ADDRESS_FINALIZER);
 }
 
 async function show(claim: IPAddressClaim, problem: Problem | undefined, context: Context): Promise<void> {

@@ -4,7 +4,7 @@ import type { Problem } from "#ipam/pool";
 import { someOf } from "#kube/conditions";
 
 /** The agents' timing counts on this bound. */
-export const MAX_CANDIDATES = 5;
+const MAX_CANDIDATES = 5;
 const MIN_READY = 2;
 export const EXCLUDE_LABEL = "node.kubernetes.io/exclude-from-external-load-balancers";
 export const NO_AGENT = "NoAgent";

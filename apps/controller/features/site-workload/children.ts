@@ -1,6 +1,6 @@
 import { GROUP } from "#api/kinds";
 import { Service } from "#kube/networking";
-import { type KubeObject, type OwnerReference, pickKeys } from "#kube/object";
+import { controllerOf, type KubeObject, pickKeys } from "#kube/object";
 import type { Watch } from "#runtime/feature";
 import { SITE_LABEL } from "#sites/kinds";
 import { SiteWorkload } from "#sites/workload";
@@ -56,9 +56,6 @@ export const Deployments: ChildKind = { apiVersion: "apps/v1", kind: "Deployment
 export const StatefulSets: ChildKind = { ...Deployments, kind: "StatefulSet", plural: "statefulsets" };
 export const Services: ChildKind = { ...Service, ...labelled };
 export const CHILD_KINDS = [Deployments, StatefulSets, Services];
-
-export const controllerOf = ({ metadata }: Child): OwnerReference | undefined =>
-  metadata.ownerReferences?.find(({ controller }) => controller);
 
 /** For an object with the name of this site's children. It goes by names, since a restore keeps no UID. */
 export function isOurs(child: Child, workload: string, site: string): boolean {

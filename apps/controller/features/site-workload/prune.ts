@@ -1,9 +1,10 @@
 import { GROUP } from "#api/kinds";
 import { CustomResourceDefinition } from "#kube/kinds";
 import type { Client } from "#kube/client";
+import { controllerOf } from "#kube/object";
 import { Site } from "#sites/kinds";
 import { SiteWorkload } from "#sites/workload";
-import { type Child, type ChildKind, controllerOf, SITE_CREATED } from "./children.js";
+import { type Child, type ChildKind, SITE_CREATED } from "./children.js";
 import { Problem } from "./problem.js";
 import { selects } from "./selection.js";
 import { outdated } from "./store.js";

@@ -1,8 +1,8 @@
 import { ApiError, isConflict } from "#kube/errors";
-import { keyOf, type Ref } from "#kube/object";
+import { controllerOf, keyOf, type Ref } from "#kube/object";
 import type { Context } from "#runtime/feature";
 import { SiteWorkload } from "#sites/workload";
-import { CHILD_KINDS, type Child, type ChildKind, controllerOf, isOurs, MANAGER, trim } from "./children.js";
+import { type Child, CHILD_KINDS, type ChildKind, isOurs, MANAGER, trim } from "./children.js";
 import { isCurrent } from "./drift.js";
 import { WORKLOAD_KEY } from "./names.js";
 import { Problem } from "./problem.js";

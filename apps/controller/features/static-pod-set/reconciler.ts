@@ -1,6 +1,6 @@
 import { NodeState } from "#api/kinds";
 import { someOf, type Verdict } from "#kube/conditions";
-import { setFinalizer } from "#kube/finalizer";
+import { hasFinalizer, setFinalizer } from "#kube/finalizer";
 import { Node } from "#kube/kinds";
 import { MultiIndex } from "#kube/multi-index";
 import { parseKey } from "#kube/object";
@@ -75,7 +75,7 @@ export class Reconciler {
     const { context, orders } = this;
     const set = context.cache(StaticPodSet).get(name);
     const live = set && !set.metadata.deletionTimestamp ? set : undefined;
-    if (live && !live.metadata.finalizers?.includes(FINALIZER)) return this.setFinalizer(live, true);
+    if (live && !hasFinalizer(live, FINALIZER)) return this.setFinalizer(live, true);
     if (live) await context.fill(MirrorPods);
     const checked = live && (await this.check(live));
 

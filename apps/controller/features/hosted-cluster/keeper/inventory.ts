@@ -1,6 +1,7 @@
 import { HostedCluster } from "#api/hosted-kinds";
 import { Secret } from "#kube/kinds";
 import { type Kind, ownedBy, type Ref } from "#kube/object";
+import { encode, textOf } from "#kube/secret-data";
 import type { Context } from "#runtime/feature";
 
 /** A Secret, because it holds digests of Secrets. */
@@ -32,7 +33,7 @@ export class Inventory {
     const secret = await context.client.get(Secret, { namespace: context.namespace, name: INVENTORY });
     const isOwn = secret?.metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid);
     try {
-      const text = isOwn ? Buffer.from(secret?.data?.items ?? "", "base64").toString() : "[]";
+      const text = isOwn ? textOf(secret, "items") : "[]";
       return new Inventory(context, owner, new Map(JSON.parse(text) as [string, Item][]));
     } catch {
       throw new Error(`the Secret ${INVENTORY} is damaged; delete it`);
@@ -55,7 +56,7 @@ export class Inventory {
     const { client, namespace } = this.context;
     await client.apply(Secret, {
       metadata: { name: INVENTORY, namespace, ownerReferences: ownedBy(HostedCluster, this.owner) },
-      data: { items: Buffer.from(JSON.stringify([...this.items])).toString("base64") },
+      data: encode({ items: JSON.stringify([...this.items]) }),
     });
     this.stored = now;
   }

@@ -1,6 +1,7 @@
 import { parseAllDocuments, type ScalarTag } from "yaml";
 import * as z from "zod";
 import { Secret } from "#kube/kinds";
+import { toBase64 } from "#kube/secret-data";
 import type { Manifest } from "../keeper/wanted.js";
 
 const scalar = (type: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag => ({
@@ -91,6 +92,6 @@ export function render(object: Manifest, image: (component: string) => string): 
   if (filled.kind !== Secret.kind || filled.apiVersion !== Secret.apiVersion || !filled.stringData) return filled;
   // The server does not track who owns what arrives as stringData, so drift in it would go unseen.
   const { stringData, data, ...secret } = filled;
-  const encoded = mapTexts(stringData, (text) => Buffer.from(text).toString("base64"));
+  const encoded = mapTexts(stringData, toBase64);
   return { ...secret, data: { ...(data as object), ...(encoded as object) } };
 }

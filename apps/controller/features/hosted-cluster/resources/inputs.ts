@@ -2,6 +2,7 @@ import type { HostedCluster } from "#api/hosted-kinds";
 import { messageOf } from "#kube/errors";
 import { ConfigMap, Secret } from "#kube/kinds";
 import type { Ref } from "#kube/object";
+import { fromBase64 } from "#kube/secret-data";
 import { certificatesIn } from "../certificates.js";
 import { type Manifest, manifest } from "../keeper/wanted.js";
 
@@ -37,7 +38,7 @@ export function authorityIn(inputs: Inputs, name: string): string {
   const { data } = configMap ?? required(inputs.secret(name), `a ConfigMap or Secret ${name}`);
   const text = required(data?.["ca.crt"], `the key ca.crt of ${name}`);
   try {
-    return certificatesIn(configMap ? text : Buffer.from(text, "base64").toString());
+    return certificatesIn(configMap ? text : fromBase64(text));
   } catch (error) {
     throw new Error(`the key ca.crt of ${name}: ${messageOf(error)}`);
   }
