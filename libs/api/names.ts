@@ -18,7 +18,8 @@ export const LEADER_LEASE = "berth-controller";
 /** In a NodeState, the interface of a pool that has none of its own, and is served on the agent's `--nic`. */
 export const AGENT_NIC = "";
 
-export const digest = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 12);
+export const digest = (text: string, length = 12): string =>
+  createHash("sha256").update(text).digest("hex").slice(0, length);
 
 /** `text`, or past `maxLength` its beginning and a hash of the whole. */
 export function shorten(text: string, maxLength: number): string {

@@ -91,8 +91,18 @@ export interface Feature<F extends Flags = Flags, Standing = unknown> extends Ne
 export const defineFeature = <F extends Flags, Standing>(feature: Feature<F, Standing>): Feature<F, Standing> =>
   feature;
 
+export const allOf = (needs: Needs[]): Needs => ({
+  watches: needs.flatMap(({ watches }) => watches),
+  permissions: needs.flatMap(({ permissions }) => permissions),
+});
+
 /** What a feature needs, with what its services need. */
-export function needsOf({ services = [], ...own }: Feature): Needs {
-  const all = [own, ...services];
-  return { watches: all.flatMap(({ watches }) => watches), permissions: all.flatMap(({ permissions }) => permissions) };
-}
+export const needsOf = ({ services = [], ...own }: Feature): Needs => allOf([own, ...services]);
+
+/** The permission that a watch implies. */
+export const permissionToWatch = (kind: Watch): Permission => ({
+  kind,
+  local: kind.local,
+  name: kind.name,
+  verbs: ["get", "list", "watch"],
+});

@@ -2,7 +2,7 @@ import { BOOTSTRAP_KINDS } from "#api/bootstrap-kinds";
 import { IPPool, VirtualMachineNetworkConfig } from "#api/kinds";
 import { AGENT, CONTROLLER } from "#deploy/pods";
 import { groupOf } from "#kube/object";
-import { type Feature, type Needs, needsOf, type Permission } from "#runtime/feature";
+import { type Feature, type Needs, needsOf, type Permission, permissionToWatch } from "#runtime/feature";
 import { managerNeeds } from "#runtime/manager";
 import { SiteWorkload } from "#sites/workload";
 import { agentNeeds } from "../../apps/agent/needs.js";
@@ -14,7 +14,6 @@ import { type Hole, when } from "./template.js";
 
 const GROUP = "rbac.authorization.k8s.io";
 const apiVersion = `${GROUP}/v1`;
-const READ: Permission["verbs"] = ["get", "list", "watch"];
 
 /** One rule for each resource: those for berth's own namespace, or all the others. */
 function rulesOf({ watches, permissions }: Needs, local: boolean) {
@@ -22,10 +21,7 @@ function rulesOf({ watches, permissions }: Needs, local: boolean) {
     string,
     { apiGroups: string[]; resources: string[]; resourceNames?: string[]; verbs: string[] }
   >();
-  const all: Permission[] = [
-    ...watches.map((kind) => ({ kind, local: kind.local, name: kind.name, verbs: READ })),
-    ...permissions,
-  ];
+  const all = [...watches.map(permissionToWatch), ...permissions];
   for (const { kind, subresource, name, verbs } of all.filter((permission) => (permission.local ?? false) === local)) {
     const resource = subresource ? `${kind.plural}/${subresource}` : kind.plural;
     const key = `${groupOf(kind)} ${resource} ${name}`;
@@ -70,11 +66,16 @@ const clusterApiManager = {
   ),
 };
 
+/** What a feature brings beside the controller's own permissions. */
+const companions = new Map<Feature, unknown[]>([
+  [bootstrap, [clusterApiManager]],
+  [siteWorkload, workloadPolicy],
+]);
+
 /** What one more feature adds to an installation. */
 export const featureRbac = (feature: Feature, namespace: string): unknown[] => [
   ...roles(`${CONTROLLER}-${feature.name}`, CONTROLLER, namespace, (local) => rulesOf(needsOf(feature), local)),
-  ...(feature === bootstrap ? [clusterApiManager] : []),
-  ...(feature === siteWorkload ? workloadPolicy : []),
+  ...(companions.get(feature) ?? []),
 ];
 
 /** An account in another cluster. If it works in one namespace only, that is left to `kubectl apply -n`. */
@@ -98,12 +99,8 @@ export function rbac(namespace: string, isOn: (feature: string) => boolean | Hol
       ...features.flatMap((feature) => when(isOn(feature.name), rulesOf(needsOf(feature), local))),
     ]),
     ...account(AGENT, namespace, (local) => rulesOf(agentNeeds, local)),
-    ...when(isOn(bootstrap.name), [clusterApiManager]),
-    ...when(isOn(siteWorkload.name), workloadPolicy),
-    aggregated(
-      "view",
-      [VirtualMachineNetworkConfig, IPPool, SiteWorkload].map((kind) => ({ kind, verbs: READ })),
-    ),
+    ...[...companions].flatMap(([{ name }, objects]) => when(isOn(name), objects)),
+    aggregated("view", [VirtualMachineNetworkConfig, IPPool, SiteWorkload].map(permissionToWatch)),
     aggregated(
       "edit",
       [VirtualMachineNetworkConfig, SiteWorkload].map((kind) => ({

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { digest } from "#api/names";
 import { agentDaemonSet, DaemonSet } from "#deploy/agent";
 import { AGENT } from "#deploy/pods";
 import { type AgentSettings, agentSettings } from "#deploy/settings";
@@ -40,7 +40,7 @@ export const agent = defineFeature({
     const { metadata, spec } = agentDaemonSet({ namespace, image, serviceAccountName }, settings);
     const annotations = {
       ...metadata.annotations,
-      [DIGEST_ANNOTATION]: createHash("sha256").update(JSON.stringify(spec)).digest("hex"),
+      [DIGEST_ANNOTATION]: digest(JSON.stringify(spec), 64),
     };
     let lastFailure = "";
 

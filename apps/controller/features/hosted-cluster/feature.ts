@@ -1,5 +1,5 @@
 import { HostedCluster } from "#api/hosted-kinds";
-import { defineFeature, type Needs } from "#runtime/feature";
+import { allOf, defineFeature, permissionToWatch } from "#runtime/feature";
 import { oneOf, optionalFlag } from "#runtime/flags";
 import { startHosting } from "./hosting.js";
 import { OwnCluster, OwnConfigMap } from "./kinds.js";
@@ -11,10 +11,7 @@ import { resources } from "./resources/part.js";
 
 const parts: Part[] = [resources, authorities, guestStatus, nodeCount, ...machineParts];
 
-function needsIn(cluster: "home" | "guest" | "infra"): Needs {
-  const all = parts.flatMap((part) => part[cluster] ?? []);
-  return { watches: all.flatMap(({ watches }) => watches), permissions: all.flatMap(({ permissions }) => permissions) };
-}
+const needsIn = (cluster: "home" | "guest" | "infra") => allOf(parts.flatMap((part) => part[cluster] ?? []));
 
 const [home, guest, infra] = [needsIn("home"), needsIn("guest"), needsIn("infra")];
 
@@ -45,7 +42,7 @@ export const hostedCluster = defineFeature({
     { kind: HostedCluster, subresource: "status", local: true, verbs: ["patch"] },
     ...home.permissions,
     // The VMs may run in this cluster and namespace.
-    ...infra.watches.map((kind) => ({ kind, local: true, verbs: ["get" as const, "list" as const, "watch" as const] })),
+    ...infra.watches.map((watch) => permissionToWatch({ ...watch, local: true })),
     ...infra.permissions,
   ],
   abroad: { guest, infra },

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { digest } from "#api/names";
 import type { Client } from "#kube/client";
 import { ApiError } from "#kube/errors";
 import { ATTEMPT_ANNOTATION, SET_LABEL, type StaticPodSet } from "#rollout/static-kinds";
@@ -38,8 +38,7 @@ export function staticProblems({ spec: { template } }: StaticPodSet): string[] {
 }
 
 /** The API server gives a custom resource's keys in order, so equal templates have equal text. */
-export const revisionOf = ({ spec }: StaticPodSet): string =>
-  createHash("sha256").update(JSON.stringify(spec.template)).digest("hex").slice(0, 10);
+export const revisionOf = ({ spec }: StaticPodSet): string => digest(JSON.stringify(spec.template), 10);
 
 export function podFor(set: StaticPodSet, attempt: string) {
   const { name } = set.metadata;
