@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import { IPBlock, IPPool, NodeState, VirtualMachineNetworkConfig } from "#api/kinds";
-import { Client } from "#kube/client";
-import { Connection } from "#kube/connection";
+import type { Client } from "#kube/client";
 import { Lease, Namespace, Node as NodeKind } from "#kube/kinds";
 import type { Kind, KubeObject, Ref } from "#kube/object";
 import { parseKey, qualify } from "#kube/object";
 import { ApiServer, type ApiServerOptions } from "./api-server.js";
+import { clientOf } from "./client.js";
 import { Daemon } from "./daemon.js";
 import type { Host } from "./host.js";
 import { BERTH_NAMESPACE, Identities, type Identity } from "./identities.js";
@@ -61,7 +61,7 @@ export class Cluster {
     private readonly bundle: ClusterOptions["bundle"],
     deployFolder: string,
   ) {
-    this.client = new Client(Connection.load({ kubeconfig: api.kubeconfig }), { name: "sandbox", timeoutMs: 60_000 });
+    this.client = clientOf(api);
     this.identities = new Identities(api, this.client, deployFolder);
   }
 

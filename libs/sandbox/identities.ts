@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { AGENT, CONTROLLER } from "#deploy/pods";
 import type { Client } from "#kube/client";
-import type { Kind, KubeObject } from "#kube/object";
+import type { Kind, KubeObject, Ref } from "#kube/object";
 import type { ApiServer } from "./api-server.js";
 import { applyObjects, parseManifests } from "./objects.js";
 
@@ -67,17 +67,31 @@ export class Identities {
     return (this.#installed ??= applyObjects(this.admin, objects()));
   }
 
-  async #issue(name: string, boundObjectRef?: object): Promise<Identity> {
-    const namespace = BERTH_NAMESPACE;
-    const { status } = await this.admin.request<{ status: { token: string } }>(
-      "POST",
-      `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`,
-      { body: { spec: { expirationSeconds: 7 * 86_400, boundObjectRef } } },
-    );
-    return {
-      user: `system:serviceaccount:${namespace}:${name}`,
-      token: status.token,
-      kubeconfig: this.api.writeKubeconfig({ token: status.token, namespace }),
-    };
+  #issue(name: string, boundObjectRef?: object): Promise<Identity> {
+    return issueIdentity({ api: this.api, client: this.admin }, { namespace: BERTH_NAMESPACE, name }, boundObjectRef);
   }
+}
+
+/** An API server and its administrator's client. A `Cluster` is one. */
+export interface Administered {
+  api: ApiServer;
+  client: Client;
+}
+
+/** A new token for a service account that exists. */
+export async function issueIdentity(
+  { api, client }: Administered,
+  { namespace, name }: Ref,
+  boundObjectRef?: object,
+): Promise<Identity> {
+  const { status } = await client.request<{ status: { token: string } }>(
+    "POST",
+    `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`,
+    { body: { spec: { expirationSeconds: 7 * 86_400, boundObjectRef } } },
+  );
+  return {
+    user: `system:serviceaccount:${namespace}:${name}`,
+    token: status.token,
+    kubeconfig: api.writeKubeconfig({ token: status.token, namespace }),
+  };
 }

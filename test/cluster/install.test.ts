@@ -2,10 +2,9 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, expect, test } from "vitest";
 import { IPBlock, IPPool, NodeState, VirtualMachineNetworkConfig } from "#api/kinds";
-import { Client } from "#kube/client";
-import { Connection } from "#kube/connection";
 import { Node } from "#kube/kinds";
 import { VERSION } from "#runtime/version";
+import { clientOf } from "#sandbox/client";
 import { BERTH_NAMESPACE } from "#sandbox/identities";
 import { Wire } from "#sandbox/wire";
 import { ROOT } from "../../scripts/bundle.js";
@@ -83,7 +82,7 @@ test("the dry run works by kubectl exec, with no flag for the node or the cluste
 
 test("an agent may write its own NodeState, and is refused on another's", async () => {
   const token = await inAgent("node-a", "cat", "/var/run/secrets/kubernetes.io/serviceaccount/token");
-  const asAgent = new Client(Connection.load({ kubeconfig: cluster.api.writeKubeconfig({ token }) }), { name: "test" });
+  const asAgent = clientOf({ kubeconfig: cluster.api.writeKubeconfig({ token }) });
   const write = (name) => asAgent.patch(NodeState, { name }, { status: {} }, { subresource: "status" });
   expect((await write("node-a")).metadata.name).toBe("node-a");
   await expect(write("node-b")).rejects.toThrow("this token is bound to node-a");

@@ -7,7 +7,7 @@ import { CLUSTER_NAME_LABEL, Cluster, Machine } from "#capi/kinds";
 import type { Client } from "#kube/client";
 import { Secret } from "#kube/kinds";
 import { type Kind, ownedBy } from "#kube/object";
-import type { ApiServer } from "#sandbox/api-server";
+import type { ApiServer, KubeconfigOptions } from "#sandbox/api-server";
 
 const namespace = "default";
 export const base64 = (text: string | Buffer) => Buffer.from(text).toString("base64");
@@ -19,11 +19,12 @@ export const putSecret = (client: Client, name: string, data: Record<string, str
     data: Object.fromEntries(Object.entries(data).map(([key, value]) => [key, base64(value)])),
   });
 
-/** The administrator's kubeconfig with its certificate embedded. */
-export function kubeconfigOf(api: ApiServer, port = api.port): string {
-  const config = JSON.parse(readFileSync(api.kubeconfig, "utf8"));
-  const ca = base64(readFileSync(api.certificate));
-  config.clusters[0].cluster = { server: `https://${api.address}:${port}`, "certificate-authority-data": ca };
+/** A kubeconfig with its certificate embedded, as Cluster API keeps one. `user` adds fields to its user. */
+export function kubeconfigOf(api: ApiServer, options: KubeconfigOptions = {}, user = {}): string {
+  const config = JSON.parse(readFileSync(api.writeKubeconfig(options), "utf8"));
+  const { server } = config.clusters[0].cluster;
+  config.clusters[0].cluster = { server, "certificate-authority-data": readFileSync(api.certificate, "base64") };
+  Object.assign(config.users[0].user, user);
   return JSON.stringify(config);
 }
 
@@ -42,7 +43,7 @@ export async function addCluster(
   api: ApiServer,
   { fresh = false, port = api.port } = {},
 ) {
-  await putSecret(client, `${name}-kubeconfig`, { value: kubeconfigOf(api, port) });
+  await putSecret(client, `${name}-kubeconfig`, { value: kubeconfigOf(api, { port }) });
   const controlPlaneEndpoint = { host: api.address, port };
   await client.create(Cluster, { metadata: { namespace, name }, spec: { controlPlaneEndpoint } });
   if (fresh) return;

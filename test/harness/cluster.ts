@@ -1,8 +1,7 @@
-import { join } from "node:path";
 import { beforeEach } from "vitest";
 import type { ApiServer, AuditedRequest } from "#sandbox/api-server";
 import { Cluster, type ClusterOptions } from "#sandbox/cluster";
-import { ROOT } from "../../scripts/bundle.js";
+import { DEPLOY } from "./deploy.js";
 import { program } from "./programs.js";
 
 const LOG_LINES = 60;
@@ -13,7 +12,7 @@ const WRITES = new Set(["create", "update", "patch", "delete", "deletecollection
  * fails prints the logs of the controllers and agents. For a clean slate, add `beforeEach(() => cluster.reset())`.
  */
 export async function useCluster(options: Omit<ClusterOptions, "deployFolder" | "bundle"> = {}): Promise<Cluster> {
-  const cluster = await Cluster.start({ ...options, deployFolder: join(ROOT, "deploy"), bundle: program });
+  const cluster = await Cluster.start({ ...options, deployFolder: DEPLOY, bundle: program });
   beforeEach(({ onTestFailed }) => {
     onTestFailed(() => {
       for (const { name, logs } of cluster.daemons) {

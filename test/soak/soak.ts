@@ -1,11 +1,10 @@
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "#kube/errors";
 import { Cluster } from "#sandbox/cluster";
 import type { Daemon } from "#sandbox/daemon";
 import { eventually } from "#sandbox/eventually";
-import { ROOT } from "../../scripts/bundle.js";
 import { checkLedger, churn, seeded, watchAddresses } from "../harness/churn.js";
+import { DEPLOY } from "../harness/deploy.js";
 import { program } from "../harness/programs.js";
 import { Site } from "../harness/site.js";
 import { AnswerJudge } from "./answers.js";
@@ -35,7 +34,7 @@ export async function soak({ minutes, seed }: Settings): Promise<boolean> {
   const seeds = seeded(seed);
   const stream = () => seeded(seeds(2 ** 32));
 
-  const cluster = await Cluster.start({ deployFolder: join(ROOT, "deploy"), bundle: program });
+  const cluster = await Cluster.start({ deployFolder: DEPLOY, bundle: program });
   const controllers = [await cluster.startController()];
   const site = await Site.open(cluster, NODES, { leaseTime: LEASE_TIME });
   const { members } = site;

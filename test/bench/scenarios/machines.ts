@@ -1,10 +1,9 @@
 import pMap from "p-map";
 import { K0sWorkerConfig } from "#api/bootstrap-kinds";
 import { Cluster, Machine } from "#capi/kinds";
-import { Client } from "#kube/client";
-import { Connection } from "#kube/connection";
 import { Secret } from "#kube/kinds";
 import { ApiServer } from "#sandbox/api-server";
+import { clientOf } from "#sandbox/client";
 import { eventually } from "#sandbox/eventually";
 import { addCluster, addMachine, base64 } from "../../harness/bootstrap.js";
 import { upstreamCrd } from "../../harness/upstream.js";
@@ -20,7 +19,7 @@ export const scenario: Scenario = async ({ macs }) => {
   const count = Math.ceil(macs / MACS_FOR_A_MACHINE);
   const [cluster, api] = await Promise.all([startCluster(), ApiServer.start()]);
   const { client } = cluster;
-  const workload = new Client(Connection.load({ kubeconfig: api.kubeconfig }), { name: "bench" });
+  const workload = clientOf(api);
   await cluster.apply(upstreamCrd(Cluster, { status: true }), upstreamCrd(Machine, { status: true }));
   await addCluster(client, "lab", api);
   await cluster.patch(Cluster, "lab", { spec: { paused: true } });

@@ -12,8 +12,7 @@ import { findCondition } from "#kube/conditions";
 import { Event, Secret } from "#kube/kinds";
 import { ownedBy } from "#kube/object";
 import { ApiServer } from "#sandbox/api-server";
-import { Client } from "#kube/client";
-import { Connection } from "#kube/connection";
+import { clientOf } from "#sandbox/client";
 import { eventually } from "#sandbox/eventually";
 import { nextPort } from "#sandbox/ports";
 import {
@@ -32,8 +31,7 @@ import { standInCrd, upstreamCrd } from "../../harness/upstream.js";
 
 const [cluster, api] = await Promise.all([useCluster(), ApiServer.start({ flags: ["--enable-bootstrap-token-auth"] })]);
 const { client } = cluster;
-const clientOf = (kubeconfig) => new Client(Connection.load({ kubeconfig }), { name: "test", timeoutMs: 60_000 });
-const workload = clientOf(api.kubeconfig);
+const workload = clientOf(api);
 await cluster.apply(
   upstreamCrd(Cluster, { status: true }),
   upstreamCrd(Machine, { status: true }),
@@ -71,7 +69,7 @@ const tokensOf = async (name) =>
 const expiryOf = async (name) => Date.parse(decoded((await tokensOf(name))[0], "expiration"));
 const whoIs = async (token) =>
   (
-    await clientOf(api.writeKubeconfig({ token })).request(
+    await clientOf({ kubeconfig: api.writeKubeconfig({ token }) }).request(
       "POST",
       "/apis/authentication.k8s.io/v1/selfsubjectreviews",
       { body: {} },

@@ -7,15 +7,15 @@ import { vm } from "#kubevirt/machine.fixture";
 import { eventually } from "#sandbox/eventually";
 import { Process } from "#sandbox/process";
 import { HarvesterClaim, HarvesterPool } from "../../../apps/cli/import/harvester/kinds.js";
+import { berthFor } from "../../harness/cli.js";
 import { useCluster } from "../../harness/cluster.js";
 import { getLease } from "../../harness/dhcp.js";
 import { addressOf, claim, mac, pool } from "../../harness/objects.js";
-import { program } from "../../harness/programs.js";
 import { upstreamCrd } from "../../harness/upstream.js";
 
 const cluster = await useCluster();
 const { client } = cluster;
-const command = [process.execPath, await program("berth"), `--kubeconfig=${cluster.api.kubeconfig}`, "import"];
+const { command } = await berthFor(cluster.api);
 await cluster.apply(
   ...[HarvesterPool, HarvesterClaim].map((kind) => upstreamCrd(kind, { status: true })),
   ...[VirtualMachine, VirtualMachineInstance].map((kind) => upstreamCrd(kind)),
@@ -28,7 +28,7 @@ afterEach(async () => {
 });
 
 async function berth(args, input = "") {
-  const child = new Process([...command, ...args.split(" ")]);
+  const child = new Process(command(`import ${args}`));
   child.child.stdin.end(input);
   return { ...(await child.exited), output: child.output, stdout: child.stdout };
 }
@@ -125,7 +125,7 @@ test("survives being killed, and activates nothing without the controller", asyn
     signal: AbortSignal.timeout(60_000),
   };
   const events = await client.watch(Claim, {}, from);
-  const killed = new Process([...command, "harvester", "--activate"]);
+  const killed = new Process(command("import harvester --activate"));
   await events[Symbol.asyncIterator]().next();
   killed.child.kill("SIGKILL");
   await killed.exited;

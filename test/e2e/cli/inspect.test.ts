@@ -8,6 +8,7 @@ import { findCondition } from "#kube/conditions";
 import { VirtualMachine, VirtualMachineInstance } from "#kubevirt/kinds";
 import { vm } from "#kubevirt/machine.fixture";
 import { eventually } from "#sandbox/eventually";
+import { berthFor, said } from "../../harness/cli.js";
 import { useCluster } from "../../harness/cluster.js";
 import { finish } from "../../harness/kubectl.js";
 import { addressOf, claim, mac, pool } from "../../harness/objects.js";
@@ -18,10 +19,8 @@ const [cluster, bundle] = await Promise.all([useCluster(), program("berth")]);
 beforeEach(() => cluster.reset());
 
 const ESC = "\u001b";
-const berth = (args, kubeconfig = cluster.api.kubeconfig) =>
-  finish([process.execPath, bundle, ...args.split(" "), `--kubeconfig=${kubeconfig}`]);
+const berth = await berthFor(cluster.api);
 const data = async (args) => JSON.parse((await berth(`${args} -o json`)).output);
-const said = (code, pattern) => ({ code, output: expect.stringMatching(pattern) });
 const until = (key, type, reason) =>
   eventually(async () => expect(findCondition(await cluster.get(IPPool, key), type)?.reason).toBe(reason));
 const listed = (key, text) =>
@@ -104,7 +103,7 @@ test("walks a VM, and shows a tenant what it may read", async () => {
   await addressOf(cluster, "shop");
   await until("lab", "Served", "NoNodes");
 
-  const asTenant = ["why 10.20.0.10", "leases", "map lab"].map((args) => berth(args, tenant));
+  const asTenant = ["why 10.20.0.10", "leases", "map lab"].map(await berthFor({ kubeconfig: tenant }));
   expect(await Promise.all([berth("why shop"), berth("why stray"), ...asTenant])).toMatchObject([
     said(1, /vm +default\/shop, NIC nic-1[^]*link is speakers: .*NoNodes/),
     said(1, /link is pool: default\/x has no pool/),
@@ -177,7 +176,7 @@ test("has kubectl's habits", async () => {
   symlinkSync(bundle, plugin);
   await cluster.apply(pool("lab", { cidr: "10.0.0.0/8" }));
   const piped = `{ "$@"; echo "exit $?" >&2; } | head -c 1 >/dev/null`;
-  const big = [process.execPath, bundle, "map", "lab", "-ojson", `--kubeconfig=${cluster.api.kubeconfig}`];
+  const big = berth.command("map lab -ojson");
   expect(
     await Promise.all([
       finish([process.execPath, plugin, "why", "--help"]),

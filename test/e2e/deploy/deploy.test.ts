@@ -4,10 +4,9 @@ import { describe, expect, test } from "vitest";
 import { VirtualMachineNetworkConfig as Claim, IPBlock, IPPool, NodeState } from "#api/kinds";
 import { ALLOW_DELETION_ANNOTATION } from "#api/names";
 import { DaemonSet } from "#deploy/agent";
-import { Client } from "#kube/client";
-import { Connection } from "#kube/connection";
 import { Lease, Node, ServiceAccount } from "#kube/kinds";
 import { findBinary } from "#sandbox/binaries";
+import { clientOf } from "#sandbox/client";
 import { eventually } from "#sandbox/eventually";
 import { BERTH_NAMESPACE } from "#sandbox/identities";
 import { scratchFolder } from "#sandbox/isolation";
@@ -22,7 +21,6 @@ import { addressOf, claim, mac, pool } from "../../harness/objects.js";
 
 const cluster = await useCluster();
 const kubectl = kubectlFor(cluster);
-const clientOf = ({ kubeconfig }) => new Client(Connection.load({ kubeconfig }), { name: "test" });
 const forbidden = (message = /./) => ({ code: 403, message: expect.stringMatching(message) });
 
 function helm(...args) {

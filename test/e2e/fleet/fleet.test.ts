@@ -12,11 +12,11 @@ import { eventually } from "#sandbox/eventually";
 import { nextPort } from "#sandbox/ports";
 import { Process } from "#sandbox/process";
 import { ClusterVersion, Route } from "../../../apps/controller/features/cluster-info/kinds.js";
+import { berthFor, said } from "../../harness/cli.js";
 import { useCluster, writesBy } from "../../harness/cluster.js";
 import { startHub } from "../../harness/hub.js";
 import { finish } from "../../harness/kubectl.js";
 import { addressOf, claim, mac, pool } from "../../harness/objects.js";
-import { program } from "../../harness/programs.js";
 import { ApiProxy } from "../../harness/proxy.js";
 import { standInCrd } from "../../harness/upstream.js";
 import { ask, pairFor, startKubelet } from "./fleet.fixture.js";
@@ -28,7 +28,7 @@ const SECRET = "berth-system/berth-log-server";
 const WEB = "/containerLogs/default/web/app";
 const FOLLOW = `${WEB}?follow=true`;
 
-const [cluster, hub, bundle] = await Promise.all([useCluster(), startHub(NAME, { audit: true }), program("berth")]);
+const [cluster, hub] = await Promise.all([useCluster(), startHub(NAME, { audit: true })]);
 const proxy = await ApiProxy.start(hub.api);
 const kubeconfig = hub.api.writeKubeconfig({ port: nextPort() });
 const followed = await startKubelet(cluster, "node-a");
@@ -55,10 +55,9 @@ const says = (type, reason, message = /./) =>
   );
 const setSpec = (spec) => hub.client.patch(ClusterInfo, REF, { spec });
 const setStatus = (kind, ref, status) => cluster.client.patch(kind, ref, { status }, { subresource: "status" });
-const command = (args) => [process.execPath, bundle, ...args.split(" "), `--kubeconfig=${hub.api.kubeconfig}`];
+const { command } = await berthFor(hub.api);
 const logs = (args, { certFile, keyFile } = reader) =>
   command(`fleet logs ${args} --cert=${certFile} --key=${keyFile}`);
-const said = (code, pattern) => ({ code, output: expect.stringMatching(pattern) });
 const answer = async (path, options = reader, to = port) => {
   const response = await ask(to, path, options);
   return `${response.statusCode} ${await text(response)}`;

@@ -7,10 +7,9 @@ import { findCondition } from "#kube/conditions";
 import { CustomResourceDefinition } from "#kube/kinds";
 import { parseKey } from "#kube/object";
 import { eventually } from "#sandbox/eventually";
+import { berthFor } from "../../harness/cli.js";
 import { useCluster } from "../../harness/cluster.js";
-import { finish } from "../../harness/kubectl.js";
 import { mac } from "../../harness/objects.js";
-import { program } from "../../harness/programs.js";
 import { upstreamCrd } from "../../harness/upstream.js";
 import { ip, newNetwork, range } from "../controller/network.fixture.js";
 
@@ -200,13 +199,8 @@ describe.concurrent("an IPAddressClaim", () => {
     );
     await client.delete(IPBlock, (await lab.list(IPBlock))[0].metadata);
     await lab.ready("BlockMissing");
-    const repair = await finish([
-      process.execPath,
-      await program("berth"),
-      `--kubeconfig=${cluster.api.kubeconfig}`,
-      "repair",
-      lab.key("lab"),
-    ]);
+    const berth = await berthFor(cluster.api);
+    const repair = await berth(`repair ${lab.key("lab")}`);
     expect(repair).toMatchObject({ code: 0 });
     await lab.entry(ip(10), { owner: `IPAddressClaim/${lab.key("a")}/address` });
   });

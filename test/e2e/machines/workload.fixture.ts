@@ -1,16 +1,12 @@
-import { readFileSync } from "node:fs";
 import { Cluster, Machine } from "#capi/kinds";
 import { Event, Secret } from "#kube/kinds";
+import { kubeconfigOf } from "../../harness/bootstrap.js";
 
 export const GROUP_VERSION = "cluster.x-k8s.io/v1beta2";
 
 /** The Secret in which Cluster API keeps a workload cluster's credentials: by default, its administrator's. */
 export function kubeconfigSecret(name, api, options = {}, user = {}) {
-  const config = JSON.parse(readFileSync(api.writeKubeconfig(options), "utf8"));
-  const { server } = config.clusters[0].cluster;
-  config.clusters[0].cluster = { server, "certificate-authority-data": readFileSync(api.certificate, "base64") };
-  Object.assign(config.users[0].user, user);
-  const data = { value: btoa(JSON.stringify(config)) };
+  const data = { value: btoa(kubeconfigOf(api, options, user)) };
   return { apiVersion: "v1", kind: Secret.kind, metadata: { name: `${name}-kubeconfig` }, data };
 }
 

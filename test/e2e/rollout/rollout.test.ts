@@ -11,21 +11,18 @@ import { HASH_LABEL, Pod } from "#rollout/pods";
 import { StaticPodSet } from "#rollout/static-kinds";
 import { eventually } from "#sandbox/eventually";
 import { scratchFolder } from "#sandbox/isolation";
+import { berthFor, said } from "../../harness/cli.js";
 import { useCluster, writesBy } from "../../harness/cluster.js";
-import { finish } from "../../harness/kubectl.js";
-import { program } from "../../harness/programs.js";
 import { rolloutReaches, staticPodSet } from "../../harness/rollout.js";
 
-const [cluster, bundle] = await Promise.all([useCluster({ audit: true }), program("berth")]);
+const cluster = await useCluster({ audit: true });
 const { client } = cluster;
 const controller = await cluster.startController({
   flags: ["--no-leader-election", "--controllers=node-state,daemonpodupdater,yurtstaticset"],
 });
 
 const STATUS = { subresource: "status" };
-const berth = (args) =>
-  finish([process.execPath, bundle, "rollout", ...args.split(" "), `--kubeconfig=${cluster.api.kubeconfig}`]);
-const said = (code, pattern) => ({ code, output: expect.stringMatching(pattern) });
+const berth = await berthFor(cluster.api);
 const readyIs = (status) => ({ conditions: [{ type: "Ready", status, lastTransitionTime: timestamp(Date.now()) }] });
 const setReady = (name, status) => client.patch(Node, { name }, { status: readyIs(status) }, STATUS);
 const setPodStatus = ({ name, namespace }, status) => client.patch(Pod, { name, namespace }, { status }, STATUS);
@@ -139,7 +136,9 @@ describe.concurrent("side by side", () => {
     await eventually(async () => expect(await set.events()).toContain("auto-c (container main exited with code 7)"));
     // As after an outage: down for a moment, and no reason to take the bad revision.
     await Promise.all([setReady(set.node("a"), "True"), set.run("a", "v1", readyIs("False"))]);
-    expect(await berth("status ds/auto")).toMatchObject(said(1, /BudgetSpent[^]*auto-b +Lost[^]*auto-a +Waiting/));
+    expect(await berth("rollout status ds/auto")).toMatchObject(
+      said(1, /BudgetSpent[^]*auto-b +Lost[^]*auto-a +Waiting/),
+    );
     expect(await set.deleted()).toBe("b");
 
     await set.run("a", "v1");
@@ -148,23 +147,23 @@ describe.concurrent("side by side", () => {
       await becomes(set.deleted, ["b", letter].sort().join(""));
       await set.run(letter, "v3");
     }
-    expect(await berth("status DaemonSet/auto")).toMatchObject(said(0, /NodesOffline/));
+    expect(await berth("rollout status DaemonSet/auto")).toMatchObject(said(0, /NodesOffline/));
   });
 
   test("an approval is for one revision and for the nodes named", async () => {
     const set = await addDaemonSet("manual", 3, { [MODE_ANNOTATION]: "Manual", [BUDGET_ANNOTATION]: "100%" });
     await set.edit("v2");
     expect(
-      await Promise.all([berth("approve ds/manual v1 --all"), berth("approve ds/manual v2 nobody")]),
+      await Promise.all([berth("rollout approve ds/manual v1 --all"), berth("rollout approve ds/manual v2 nobody")]),
     ).toMatchObject([said(1, /is v2, not v1/), said(1, /not in the rollout: nobody/)]);
-    expect(await berth("approve ds/manual v2 Manual-B")).toMatchObject(said(0, /for 1 node/));
+    expect(await berth("rollout approve ds/manual v2 Manual-B")).toMatchObject(said(0, /for 1 node/));
     await becomes(set.deleted, "b");
     await set.run("b", "v2");
     await set.edit("v3");
-    const { items } = JSON.parse((await berth("status -o json")).output);
+    const { items } = JSON.parse((await berth("rollout status -o json")).output);
     expect(items.find(({ name }) => name === "manual")).toMatchObject({ revision: "v3", reason: "AwaitingApproval" });
     expect(await set.deleted()).toBe("");
-    await berth("approve ds/manual v3 -l app=manual");
+    await berth("rollout approve ds/manual v3 -l app=manual");
     await becomes(set.deleted, "abc");
   });
 
@@ -198,7 +197,7 @@ describe.concurrent("side by side", () => {
     await b.has("web", "v1");
     expect(readdirSync(a.folder)).toEqual(["berth-web.json"]);
 
-    expect(await berth("retry bstatic/web")).toMatchObject(said(0, /again on 1 node/));
+    expect(await berth("rollout retry bstatic/web")).toMatchObject(said(0, /again on 1 node/));
     for (const host of [a, b]) await host.runs("web", "v2");
     await b.reports("web", "Installed");
 

@@ -1,14 +1,12 @@
 import { expect, test } from "vitest";
 import { IPPool } from "#api/kinds";
-import { Client } from "#kube/client";
-import { Connection } from "#kube/connection";
 import { Namespace } from "#kube/kinds";
+import { clientOf } from "#sandbox/client";
 import { useCluster, writesBy } from "../../harness/cluster.js";
 import { pool } from "../../harness/objects.js";
 import { ApiProxy } from "../../harness/proxy.js";
 
 const cluster = await useCluster({ audit: true, flags: ["--watch-cache=false"] });
-const connect = (kubeconfig, timeoutMs?) => new Client(Connection.load({ kubeconfig }), { name: "test", timeoutMs });
 
 test("objects outlast a restart, and not a reset", async () => {
   await cluster.apply(pool("lab"));
@@ -22,10 +20,10 @@ test("objects outlast a restart, and not a reset", async () => {
 
 test("a service account may do only what it is granted, and its writes are audited", async () => {
   const nobody = await cluster.identities.serviceAccount("nobody");
-  await expect(connect(nobody.kubeconfig).list(IPPool)).rejects.toMatchObject({ code: 403 });
+  await expect(clientOf(nobody).list(IPPool)).rejects.toMatchObject({ code: 403 });
 
   const writer = await cluster.identities.serviceAccount("writer", "cluster-admin");
-  await connect(writer.kubeconfig).create(Namespace, { metadata: { name: "audited" } });
+  await clientOf(writer).create(Namespace, { metadata: { name: "audited" } });
   await expect.poll(() => writesBy(cluster.api, writer)).toMatchObject([{ objectRef: { name: "audited" } }]);
 });
 
@@ -38,7 +36,7 @@ test("compaction discards history", async () => {
 
 test.each(["refuse", "blackHole"])("the proxy can %s, and recover", async (fault) => {
   const proxy = await ApiProxy.start(cluster.api);
-  const client = connect(proxy.kubeconfig());
+  const client = clientOf({ kubeconfig: proxy.kubeconfig() });
   await client.list(Namespace);
   proxy[fault]();
   await expect(client.list(Namespace, {}, { timeoutMs: 500 })).rejects.toThrow();

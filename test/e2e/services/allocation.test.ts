@@ -6,14 +6,13 @@ import { Event, Node } from "#kube/kinds";
 import { eventually } from "#sandbox/eventually";
 import { SITE_LABEL, Site } from "#sites/kinds";
 import { LoadBalancers } from "#sites/load-balancer";
+import { berthFor } from "../../harness/cli.js";
 import { useCluster } from "../../harness/cluster.js";
-import { finish } from "../../harness/kubectl.js";
 import { addressOf, claim, mac, pool } from "../../harness/objects.js";
-import { program } from "../../harness/programs.js";
 import { ingressOf, loadBalancer, settled } from "../../harness/services.js";
 
 // No node answers here, so a Service that has its addresses says NoNode.
-const [cluster, bundle] = await Promise.all([useCluster(), program("berth")]);
+const cluster = await useCluster();
 const { client } = cluster;
 const controller = await cluster.startController({
   flags: ["--no-leader-election", "--controllers=*,loadbalancerset"],
@@ -30,8 +29,7 @@ const addSite = (name, poolName) =>
 const addresses = async (name, count = 1) => (await settled(cluster, name, "NoNode", count)).addresses;
 const annotate = (name, key, text) =>
   cluster.patch(LoadBalancers, name, { metadata: { annotations: { [`berth.dev/${key}`]: text } } });
-const berth = (args) =>
-  finish([process.execPath, bundle, ...args.split(" "), `--kubeconfig=${cluster.api.kubeconfig}`]);
+const berth = await berthFor(cluster.api);
 const entries = async (name) =>
   (await client.list(IPBlock))
     .filter(({ metadata }) => metadata.name.startsWith(`${name}-10-`))

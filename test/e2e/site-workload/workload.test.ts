@@ -2,10 +2,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { crds } from "#api/crds";
-import { Client } from "#kube/client";
 import { findCondition } from "#kube/conditions";
-import { Connection } from "#kube/connection";
 import { CustomResourceDefinition } from "#kube/kinds";
+import { clientOf } from "#sandbox/client";
 import { eventually } from "#sandbox/eventually";
 import { SITE_LABEL, Site } from "#sites/kinds";
 import { SiteWorkload } from "#sites/workload";
@@ -258,7 +257,7 @@ describe.concurrent("a SiteWorkload", () => {
     const [deployer, other] = await Promise.all(
       ["deployer", "berth-edit"].map(async (name) => {
         const { kubeconfig } = await cluster.identities.serviceAccount(name, name);
-        return new Client(Connection.load({ kubeconfig }), { name: "test" });
+        return clientOf({ kubeconfig });
       }),
     );
     const none = { matchLabels: { group: "none" } };
