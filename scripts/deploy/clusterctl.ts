@@ -7,7 +7,9 @@ import { chartValues } from "./values.js";
 
 type Component = { metadata: { labels?: object } };
 
-const servesClusterApi = ({ watches }: Feature) => watches.some((kind) => groupOf(kind).endsWith("cluster.x-k8s.io"));
+/** One that is off by default would not run here, so it gets no permissions. */
+const servesClusterApi = ({ watches, offByDefault }: Feature) =>
+  !offByDefault && watches.some((kind) => groupOf(kind).endsWith("cluster.x-k8s.io"));
 
 /** deploy/clusterctl: all of berth as one provider, with its Cluster API controllers on. */
 export function clusterctl(): Record<string, string> {
