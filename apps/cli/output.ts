@@ -20,7 +20,7 @@ export const printable = (text: string): string => text.replace(UNPRINTABLE, esc
 
 const printableLines = (text: string): string => text.split("\n").map(printable).join("\n");
 
-export const isTerminal = (stream: NodeJS.WriteStream): boolean => stream.isTTY && process.env.TERM !== "dumb";
+const isTerminal = (stream: NodeJS.WriteStream): boolean => stream.isTTY && process.env.TERM !== "dumb";
 
 function renderer(stream: NodeJS.WriteStream): (piece: Piece) => string {
   const coloured = isTerminal(stream) && !process.env.NO_COLOR;

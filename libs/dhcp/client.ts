@@ -17,7 +17,7 @@ import {
   SERVER_PORT,
 } from "./protocol.js";
 
-export interface Endpoint {
+interface Endpoint {
   mac: string;
   address: string;
   port: number;

@@ -5,7 +5,7 @@ import { codeNamed, type Definition, definitionOf } from "./dictionary.js";
 import { OPTION } from "./protocol.js";
 
 /** With the headers and the options that every reply has, this is about what one Ethernet frame holds. */
-export const MAX_OPTION_BYTES = 1024;
+const MAX_OPTION_BYTES = 1024;
 
 const SET_BY_FIELD: Record<number, string> = {
   1: "ipv4Config.cidr",

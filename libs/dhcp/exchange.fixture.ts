@@ -10,7 +10,7 @@ export const CLIENT = "52:54:00:00:00:01";
 export const PORT = "be:27:4d:00:00:01";
 export const ADDRESS = "192.168.48.81";
 export const SERVER = "192.168.48.77";
-export const CONFIG = { cidr: "192.168.48.0/24", serverIP: SERVER, router: "192.168.48.1", leaseTime: 300 };
+const CONFIG = { cidr: "192.168.48.0/24", serverIP: SERVER, router: "192.168.48.1", leaseTime: 300 };
 
 // Shared, as in the agent, so that what one message leaves behind would show in the next.
 const request = new Message();

@@ -6,7 +6,7 @@ import { type Pool, type Problem, parsePool } from "./pool.js";
 import { overlaps, within } from "./ranges.js";
 
 /** Lower comes first. Of two pools that overlap, the one that was working goes on working. */
-export function seniority(pool: IPPool): number {
+function seniority(pool: IPPool): number {
   const ready = findCondition(pool, "Ready");
   if (!ready) return 2;
   if (ready.reason === "Overlap") return 3;

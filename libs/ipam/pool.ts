@@ -7,7 +7,7 @@ import { listedBlocks } from "./block-list.js";
 import { canonicalMac } from "./mac.js";
 import { only, parseCIDR, parseRange, type Range, type RangeSet, subtract, union } from "./ranges.js";
 
-export const DEFAULT_LEASE_SECONDS = 86_400;
+const DEFAULT_LEASE_SECONDS = 86_400;
 
 export interface Problem {
   reason: string;

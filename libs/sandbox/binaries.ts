@@ -40,7 +40,7 @@ export function findBinary(name: string): string | undefined {
   return findTool(name, [process.env.KUBEBUILDER_ASSETS, searchPath(), cacheFolder()].join(delimiter));
 }
 
-export function hasControlPlane(): boolean {
+function hasControlPlane(): boolean {
   return Boolean(findBinary("etcd") && findBinary("kube-apiserver"));
 }
 

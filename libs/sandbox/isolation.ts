@@ -30,7 +30,7 @@ export function isolated(command: readonly string[]): [string, ...string[]] {
   return ["setpriv", "--pdeathsig", "KILL", "unshare", ...namespaces, ...init, ...command];
 }
 
-export function isIsolated(): boolean {
+function isIsolated(): boolean {
   return process.env.BERTH_SANDBOX === "1";
 }
 

@@ -15,7 +15,7 @@ const FAREWELLS = 3;
 export const REMINDER_MS = 30_000;
 
 /** In place of a rank: the sender held this address, and no longer does. */
-export const LET_GO = 255;
+const LET_GO = 255;
 
 export type Claim = [address: Address, rank: number];
 

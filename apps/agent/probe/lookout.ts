@@ -12,7 +12,7 @@ import { ServerAddresses } from "./server-addresses.js";
 import { sightingOf } from "./sighting.js";
 
 export const SWEEP_MS = 20_000;
-export const RECHECK_MS = 4000;
+const RECHECK_MS = 4000;
 /** A new speaker sweeps at once, again after this, and then at gaps that grow fourfold. */
 const FIRST_GAP_MS = 1000;
 const PROBES_PER_TICK = 64;

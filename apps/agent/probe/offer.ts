@@ -3,7 +3,7 @@ import { definitionOf } from "#dhcp/dictionary";
 import { OPTION } from "#dhcp/protocol";
 import { formatAddress } from "#ipam/address";
 
-export const MAX_OFFER_TEXT = 256;
+const MAX_OFFER_TEXT = 256;
 const MAX_VALUE_BYTES = 48;
 
 /** Parts of the exchange, which say nothing of the server's settings. */

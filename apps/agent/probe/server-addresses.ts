@@ -4,7 +4,7 @@ import { type Outlet, sendArpProbe } from "./send.js";
 /** A new port's first frame is easily lost, so the probe is repeated. */
 const PROBES_AT_MS = [100, 1000];
 /** Well under the time that a stopping Primary waits for its successor. */
-export const CLAIM_AFTER_MS = 200;
+const CLAIM_AFTER_MS = 200;
 /** A machine that answers within this time had the address first. */
 const FIRST_WITHIN_MS = 2000;
 

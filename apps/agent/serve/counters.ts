@@ -1,5 +1,5 @@
 /** Every reason for which a frame gets no answer. docs/dhcp.md explains each. */
-export const DROP_REASONS = [
+const DROP_REASONS = [
   "UnknownMac",
   "SegmentShared",
   "OtherServer",

@@ -31,7 +31,7 @@ const verdict =
 export const ok = verdict("ok");
 export const warning = verdict("warning");
 export const broken = verdict("broken");
-export const unknown = verdict("unknown");
+const unknown = verdict("unknown");
 export const hidden = (link: Link["link"], what: string): Link => unknown(link, `you may not read ${what}`);
 
 export function vmLink(key: string, nic: MachineNic, running: boolean, claimed: boolean): Link {
