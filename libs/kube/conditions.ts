@@ -56,6 +56,6 @@ export function timestamp(ms: number): string {
 
 /** The first few items, and how many more there are, so that a message stays short. */
 export function someOf(items: string[], separator = " ", most = 5): string {
-  const more = items.length > most ? [`(and ${items.length - most} more)`] : [];
-  return [...items.slice(0, most), ...more].join(separator);
+  const more = items.length > most ? ` (and ${items.length - most} more)` : "";
+  return items.slice(0, most).join(separator) + more;
 }

@@ -62,6 +62,8 @@ export interface Context {
   /** A queue with the feature's worker count. Give a name to any after the first. */
   queue(reconcile: Reconcile, name?: string): WorkQueue;
   use<T>(service: Service<T>): T;
+  /** Whether the feature of this name is on. */
+  runs(this: void, name: string): boolean;
   collect<Label extends string>(metric: Metric<Label>, read: (report: Report<Label>) => void): void;
   dump(read: () => unknown): void;
 }

@@ -51,7 +51,7 @@ export async function runFeatures(daemon: Daemon, options: ManagerOptions): Prom
     election?.trouble ? [`cannot use the Lease ${namespace}/${LEADER_LEASE}: ${election.trouble}`] : [],
   );
 
-  const standing = new Term({ daemon, caches, client: daemon.client, signal, countReconcile }).stand(features, options);
+  const standing = new Term({ daemon, features, caches, client: daemon.client, signal, countReconcile }).stand(options);
   while (!signal.aborted) {
     await election?.win(signal);
     if (signal.aborted) break;
@@ -66,7 +66,7 @@ export async function runFeatures(daemon: Daemon, options: ManagerOptions): Prom
       },
     });
     await Promise.all([
-      new Term({ daemon, caches, client, signal: end.signal, countReconcile }).run(features, options, standing),
+      new Term({ daemon, features, caches, client, signal: end.signal, countReconcile }).run(options, standing),
       (election?.hold(signal) ?? aborted(signal)).then(() => end.abort()),
     ]);
     if (!signal.aborted) log.warn("lost the leader Lease; standing by");

@@ -12,6 +12,7 @@ const SERVICE_WORKERS = 8;
 
 export interface TermSetup {
   daemon: Daemon;
+  features: Feature[];
   caches: Caches;
   client: Client;
   signal: AbortSignal;
@@ -29,13 +30,14 @@ export class Term {
   }
 
   /** For the one term that is the whole life of the process. Gives what each feature's `stand` gave. */
-  stand(features: Feature[], options: Record<string, unknown>): Map<Feature, unknown> {
+  stand(options: Record<string, unknown>): Map<Feature, unknown> {
+    const { features } = this.setup;
     return new Map(features.map((feature) => [feature, feature.stand?.(this.contextFor(feature.name, 1), options)]));
   }
 
   /** Starts each feature once its kinds are cached, and resolves when the term is over and its work has ended. */
-  async run(features: Feature[], options: Record<string, unknown>, standing: Map<Feature, unknown>): Promise<void> {
-    const { daemon, caches, signal } = this.setup;
+  async run(options: Record<string, unknown>, standing: Map<Feature, unknown>): Promise<void> {
+    const { daemon, features, caches, signal } = this.setup;
     daemon.metrics.collect(
       queueDepth,
       (report) => this.queues.forEach(({ depth }, queue) => report(depth, { queue })),
@@ -54,7 +56,7 @@ export class Term {
   }
 
   private contextFor(owner: string, workers: number): Context {
-    const { daemon, caches, client, signal, countReconcile } = this.setup;
+    const { daemon, features, caches, client, signal, countReconcile } = this.setup;
     const log = daemon.log.child({ controller: owner });
     return {
       log,
@@ -67,6 +69,7 @@ export class Term {
       on: (watch, listener) => caches.of(watch).onChange(listener, signal),
       collect: (metric, read) => daemon.metrics.collect(metric, read, signal),
       dump: (read) => daemon.health.dump(owner, read),
+      runs: (name) => features.some((feature) => feature.name === name),
       use: <T>(service: Service<T>) => {
         if (!this.services.has(service))
           this.services.set(service, service.start(this.contextFor(service.name, SERVICE_WORKERS)));

@@ -9,8 +9,8 @@ import { keyOf, qualify } from "#kube/object";
 import type { Site } from "./kinds.js";
 import type { LoadBalancer } from "./load-balancer.js";
 
-const POOL_ANNOTATION = "berth.dev/pool";
-const SITES_ANNOTATION = "berth.dev/sites";
+export const POOL_ANNOTATION = "berth.dev/pool";
+export const SITES_ANNOTATION = "berth.dev/sites";
 /** Its message says which address is whose, as `status.loadBalancer` cannot where sites use the same subnet. */
 export const ALLOCATED_CONDITION = "berth.dev/Allocated";
 const MAX_NAMED_SITES = 5000;

@@ -1,11 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { findCondition } from "#kube/conditions";
-import { ConfigMap, Node } from "#kube/kinds";
+import { ConfigMap, Event, Node } from "#kube/kinds";
 import { EndpointSlice, Service } from "#kube/networking";
 import { eventually } from "#sandbox/eventually";
 import { BERTH_NAMESPACE } from "#sandbox/identities";
 import { SITE_LABEL, Site } from "#sites/kinds";
 import { useCluster, writesBy } from "../../harness/cluster.js";
+import { loadBalancer } from "../../harness/services.js";
 
 const cluster = await useCluster({ audit: true });
 const { client } = cluster;
@@ -130,4 +131,27 @@ describe.concurrent("a Site", () => {
 
   test("must have a name that fits a label and a Service", () =>
     expect(applySite("shop.1", {})).rejects.toThrow("metadata.name"));
+});
+
+test("a Service that asks for sites without berth's class is told so", async () => {
+  await cluster.apply(loadBalancer("classless", { sites: "*" }, { loadBalancerClass: undefined }));
+  await expect
+    .poll(() => client.list(Event))
+    .toContainEqual(
+      expect.objectContaining({ reason: "WrongClass", involvedObject: expect.objectContaining({ name: "classless" }) }),
+    );
+});
+
+test("a Site names the fields whose controllers are off", async () => {
+  await controller.stop();
+  await applySite("d", { gateway: {}, holdFor: "48h", servicePool: "default/d" });
+  await cluster.startController({ flags: ["--no-leader-election", "--controllers=site,gateway"] });
+  await sees(Site, "d", (site) =>
+    expect(findCondition(site, "Synced")).toMatchObject({
+      reason: "ControllerOff",
+      message: expect.stringMatching(
+        /on spec.holdFor, spec.servicePool\. .* controllers.pod-hold=true,controllers.service-address=true,/,
+      ),
+    }),
+  );
 });

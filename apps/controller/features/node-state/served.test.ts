@@ -20,7 +20,7 @@ test.for([
     [warning],
     /Node b: br0 does not exist\. An option is not sent\.$/,
   ],
-  ["PartlyServed", true, [able("z"), ..."abcdefg".split("").map(dead)], [], /a, b, c, d, e, \(and 2 more\)/],
+  ["PartlyServed", true, [able("z"), ..."abcdefg".split("").map(dead)], [], /a, b, c, d, e \(and 2 more\)/],
   ["InvalidOption", true, [able("a")], [warning], /An option/],
 ])("%s is %s", ([reason, ok, members, warnings, message]) => {
   expect(servedVerdict(members, warnings)).toEqual({ ok, reason, message: expect.stringMatching(message) });

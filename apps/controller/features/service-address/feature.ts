@@ -13,6 +13,7 @@ import { NO_AGENT } from "./candidates.js";
 import { startPlacement } from "./placement.js";
 import { clear, show, standingOf } from "./status.js";
 import { Slices } from "./watches.js";
+import { hasWrongClass, WRONG_CLASS } from "./wrong-class.js";
 
 /** Agents get this long to say whether they are on a network, before their silence is a failure. */
 const AGENTS_MS = 5000;
@@ -48,6 +49,8 @@ export const serviceAddress = defineFeature({
       const known = tracked.get(key);
       if (!known) {
         const live = await context.client.get(LoadBalancers, parseKey(key));
+        if (live && hasWrongClass(live))
+          await context.events.warnOnce(LoadBalancers, live.metadata, "WrongClass", WRONG_CLASS);
         return live && !isOurs(live) ? clear(live, context) : undefined;
       }
       const standing = standingOf(known.service, known.wishes, (demand) => ledger.outcomeOf(demand));
@@ -95,6 +98,7 @@ export const serviceAddress = defineFeature({
     ledger.track(LoadBalancers, (key) => queue.add(key), isOurs);
     context.on(LoadBalancers, (key, now) => {
       if (now && isOurs(now)) return declare(now);
+      if (now && hasWrongClass(now)) queue.add(key);
       if (!tracked.delete(key)) return;
       ledger.retract(LoadBalancers, parseKey(key), "machineGone");
       queue.add(key);

@@ -33,6 +33,7 @@ interface Pass extends Outcome {
 }
 
 const versionOf = ({ metadata }: SiteWorkload) => `${metadata.uid} ${metadata.generation}`;
+const isEmpty = (site: Site | undefined) => site?.status?.nodes === 0;
 /** A slot is one workload at one site. */
 const slotOf = (workload: string, site: string) => `${workload} ${site}`;
 const parseSlot = (slot: string) => slot.split(" ") as [workload: string, site: string];
@@ -80,7 +81,7 @@ export class Reconciler {
       if (!before || versionOf(before) !== versionOf(now))
         for (const site of this.sitesOf(now)) this.slots.add(slotOf(key, site));
     });
-    const relevant = (site?: Site) => site && [site.metadata.labels, site.spec?.taints];
+    const relevant = (site?: Site) => site && [site.metadata.labels, site.spec?.taints, isEmpty(site)];
     context.on(Sites, (name, now, before) => {
       if (sameJson(relevant(now), relevant(before))) return;
       for (const { metadata, spec } of context.cache(SiteWorkload).values()) {
@@ -118,7 +119,7 @@ export class Reconciler {
     this.passes.set(key, passes);
     const site = cache(Sites).get(name);
     const selected = site !== undefined && selects(workload.spec.siteSelector, site);
-    const pass: Pass = { site: name, selected, version: versionOf(workload) };
+    const pass: Pass = { site: name, selected, empty: isEmpty(site), version: versionOf(workload) };
     const held = this.held(key, name);
     try {
       if (selected) await this.place(workload, site, pass, passes.get(name));

@@ -24,6 +24,11 @@ test.each([
   }),
 );
 
+test("a site without a node is named as the cause", () =>
+  expect(summarize(workload, [{ ...at({}), empty: true }]).verdicts.Ready.message).toBe(
+    "Waiting for shop (the site has no node).",
+  ));
+
 test("an override's misspelt site is pointed out", () =>
   expect(summarize(workload, [at(done)]).verdicts.Synced.message).toContain("not selected: shpo."));
 

@@ -10,12 +10,14 @@ const MOST_FAILURES = 10;
 export interface Outcome {
   site: string;
   selected: boolean;
+  /** The Site has no member, so its pods cannot be scheduled. */
+  empty?: boolean;
   problem?: Problem;
   /** Its Deployment or StatefulSet. */
   child?: Child;
 }
 
-function progressOf({ child, problem }: Outcome): { ready: boolean; updated: boolean; words: string } {
+function progressOf({ child, problem, empty }: Outcome): { ready: boolean; updated: boolean; words: string } {
   if (!child || child.metadata.deletionTimestamp) return { ready: false, updated: false, words: "no pods yet" };
   const wanted = child.spec.replicas ?? 1;
   const {
@@ -29,7 +31,8 @@ function progressOf({ child, problem }: Outcome): { ready: boolean; updated: boo
   const seen = observedGeneration === child.metadata.generation;
   const updated = !problem && seen && updatedReplicas >= Math.max(wanted, replicas);
   const cause = conditions?.find(({ status }) => status === "True")?.message?.slice(0, 300);
-  return { ready, updated, words: cause ?? (ready ? "updating" : "pods unavailable") };
+  const lack = empty ? "the site has no node" : "pods unavailable";
+  return { ready, updated, words: cause ?? (ready ? "updating" : lack) };
 }
 
 export function summarize({ metadata, spec }: SiteWorkload, outcomes: Outcome[]): Share<SiteWorkload> {
@@ -73,7 +76,8 @@ export function summarize({ metadata, spec }: SiteWorkload, outcomes: Outcome[])
 
 function readiness(sites: number, behind: string[]): Verdict {
   if (sites === 0) {
-    const message = "spec.siteSelector matches no Site's metadata.labels. See: kubectl get bsite --show-labels";
+    const message =
+      "spec.siteSelector matches no Site's metadata.labels. Whoever may list Sites sees them with: kubectl get bsite --show-labels";
     return { ok: false, reason: "NoSites", message };
   }
   return behind.length > 0

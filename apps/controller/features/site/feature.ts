@@ -1,5 +1,4 @@
 import { NodeState } from "#api/kinds";
-import { someOf, type Verdict } from "#kube/conditions";
 import { hasCode, messageOf } from "#kube/errors";
 import { Node } from "#kube/kinds";
 import { defineFeature } from "#runtime/feature";
@@ -7,6 +6,7 @@ import { writeShare } from "#runtime/status";
 import { isReady, Site, siteOf } from "#sites/kinds";
 import { membersService } from "#sites/members";
 import { RECORD_ANNOTATION, syncNode } from "./sync.js";
+import { syncedOf } from "./verdict.js";
 
 /** A site's nodes tend to change together. */
 const SETTLE_MS = 100;
@@ -35,14 +35,7 @@ export const site = defineFeature({
       const all = members.of(name);
       const notReady = all.filter((node) => !isReady(node)).map(({ metadata }) => metadata.name);
       const refused = all.flatMap(({ metadata }) => refusals.get(metadata.name) ?? []);
-      const Synced: Verdict =
-        refused.length > 0
-          ? {
-              ok: false,
-              reason: "NodeRefused",
-              message: `Correct spec.labels, annotations or taints. ${someOf(refused, " ", 1)}`,
-            }
-          : { ok: true, reason: "Synced", message: "The members are kept in step." };
+      const Synced = syncedOf(object, refused, context.runs);
       const fields = {
         nodes: all.length,
         readyNodes: all.length - notReady.length,
