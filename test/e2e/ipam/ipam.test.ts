@@ -4,7 +4,7 @@ import { HOLDERS_ANNOTATION } from "#api/names";
 import { IPAddress, IPAddressClaim } from "#capi/ipam";
 import { CLUSTER_NAME_LABEL, Cluster } from "#capi/kinds";
 import { findCondition } from "#kube/conditions";
-import { CustomResourceDefinition } from "#kube/kinds";
+import { CustomResourceDefinition, Event } from "#kube/kinds";
 import { parseKey } from "#kube/object";
 import { eventually } from "#sandbox/eventually";
 import { berthFor } from "../../harness/cli.js";
@@ -115,6 +115,23 @@ describe.concurrent("an IPAddressClaim", () => {
     await lab.status({ ipv4: { used: 0, released: 0, available: 191 } });
     await eventually(async () => expect(await lab.list(IPAddress)).toEqual([]));
     expect(await client.get(IPAddressClaim, foreign.metadata)).toEqual(foreign);
+  });
+
+  test("that misspells its Cluster or its pool's kind is told so", async () => {
+    const lab = await newLab({});
+    await lab.ask("cluster", { [CLUSTER_NAME_LABEL]: "wrok" });
+    await client.create(IPAddressClaim, {
+      metadata: lab.ref("kind"),
+      spec: { poolRef: { apiGroup: "berth.dev", kind: "IpPool", name: "lab" } },
+    });
+    await eventually(async () => {
+      const events = await lab.list(Event);
+      expect(Object.fromEntries(events.map(({ reason, message }) => [reason, message]))).toMatchObject({
+        ClusterMissing: expect.stringContaining(lab.key("wrok")),
+        UnknownPoolKind: 'spec.poolRef.kind must be IPPool, not "IpPool".',
+      });
+    });
+    expect(await lab.list(IPAddress)).toEqual([]);
   });
 
   test("that goes without its finalizer takes its IPAddress along", async () => {

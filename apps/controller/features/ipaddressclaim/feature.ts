@@ -7,7 +7,7 @@ import { ledgerService } from "#ledger/service";
 import { defineFeature } from "#runtime/feature";
 import { isPaused } from "#capi/kinds";
 import { lacksBlocks, rebuildAfterMove } from "./moved.js";
-import { CLAIM_FINALIZER, reconcile, removeOrphan } from "./reconcile.js";
+import { CLAIM_FINALIZER, reconcile, removeOrphan, warnOfUnknownKind } from "./reconcile.js";
 import { clusterKeyOf, OptionalCluster, viewOf } from "./view.js";
 
 /** Objects arrive one by one, so blocks are rebuilt only once none has come for this long. */
@@ -37,6 +37,7 @@ export const ipaddressclaim = defineFeature({
       if (goneUids.get(key) === goneUid) goneUids.delete(key);
       const view = viewOf(key, context);
       if (view) await reconcile(view, ledger, context);
+      else await warnOfUnknownKind(key, context);
     });
     context.on(IPAddressClaim, (key, now, before) => {
       if (!now && before && poolKeyOf(before)) goneUids.set(key, before.metadata.uid);

@@ -1,4 +1,4 @@
-import { IPPool } from "#api/kinds";
+import { GROUP, IPPool } from "#api/kinds";
 import { addressDemand, IPAddress, IPAddressClaim, poolKeyOf } from "#capi/ipam";
 import { CLUSTER_NAME_LABEL } from "#capi/kinds";
 import { formatAddress } from "#ipam/address";
@@ -16,7 +16,11 @@ export const CLAIM_FINALIZER = "berth.dev/release-address";
 const ADDRESS_FINALIZER = "ipam.cluster.x-k8s.io/protect-address";
 
 export async function reconcile(view: View, ledger: Ledger, context: Context): Promise<void> {
-  const { claim, pool, poolKey, address, waiting } = view;
+  const { claim, pool, poolKey, address, waiting, missingCluster } = view;
+  if (missingCluster && !address) {
+    const message = `There is no Cluster ${missingCluster}. Create it, or correct spec.clusterName or the label ${CLUSTER_NAME_LABEL}.`;
+    await context.events.warnOnce(context.cache(IPAddressClaim).kind, claim.metadata, "ClusterMissing", message);
+  }
   if (waiting) return;
   if (claim.metadata.deletionTimestamp) return release(claim, context);
   if (!pool)
@@ -47,6 +51,14 @@ export async function reconcile(view: View, ledger: Ledger, context: Context): P
   if (outcome.problem || outcome.address === undefined) return show(claim, outcome.problem, context);
   await ensureAddress({ ...view, pool }, formatAddress(outcome.address), context);
   await show(claim, undefined, context);
+}
+
+/** No other provider will answer a claim that names berth's group. */
+export async function warnOfUnknownKind(key: string, { cache, events }: Context): Promise<void> {
+  const claim = cache(IPAddressClaim).get(key);
+  if (claim?.spec?.poolRef?.apiGroup !== GROUP || poolKeyOf(claim)) return;
+  const message = `spec.poolRef.kind must be ${IPPool.kind}, not ${JSON.stringify(claim.spec.poolRef.kind)}.`;
+  await events.warnOnce(cache(IPAddressClaim).kind, claim.metadata, "UnknownPoolKind", message);
 }
 
 /** Of two controllers with different answers, the one that creates the IPAddress wins. */

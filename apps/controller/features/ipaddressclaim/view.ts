@@ -13,6 +13,8 @@ export interface View {
   address?: IPAddress;
   /** The contract says to leave the claim alone: it or its Cluster is paused, or the Cluster is yet to come. */
   waiting: boolean;
+  /** The key of the Cluster that is yet to come, unless the claim is paused anyway. */
+  missingCluster?: string;
 }
 
 export function clusterKeyOf({ metadata, spec }: IPAddressClaim): string | undefined {
@@ -34,5 +36,6 @@ export function viewOf(key: string, { cache }: Pick<Context, "cache">): View | u
     pool: cache(IPPool).get(poolKey),
     address: cache(IPAddress).get(key),
     waiting: awaited || isPaused(claim, cluster),
+    missingCluster: awaited && !isPaused(claim, cluster) ? clusterKey : undefined,
   };
 }
