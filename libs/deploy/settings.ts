@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { OPTIONAL_TEMPLATE } from "#identity/template";
 
 const anyObject = z.record(z.string(), z.unknown());
 export const objects = z.array(anyObject);
@@ -32,7 +33,11 @@ export const pullSettings = {
 };
 
 export const agentOwnSettings = {
-  providerIdTemplate: z.string().default("").describe("Each Node's provider ID, such as metal://rack1/{nodeName}."),
+  providerIdTemplate: z
+    .string()
+    .regex(OPTIONAL_TEMPLATE)
+    .default("")
+    .describe("Each Node's provider ID, such as metal://rack1/{nodeName}."),
   cloudInitData: z
     .boolean()
     .default(false)

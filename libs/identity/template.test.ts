@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkTemplate, fillTemplate } from "./template.js";
+import { checkTemplate, fillTemplate, OPTIONAL_TEMPLATE } from "./template.js";
 
 test.each([
   ["metal://{nodename}", "{nodename} is not one of {nodeName}, {systemUUID}"],
@@ -27,4 +27,15 @@ test.each([
   ["systemUUID", "00020003-0004-0005-0006-000700080009", "placeholder"],
 ])("{%s} of %s gives no ID", (name, value, cause) => {
   expect(fillTemplate(`metal://{${name}}`, { [name]: value })).toEqual({ problem: expect.stringContaining(cause) });
+});
+
+test.each([
+  ["", true],
+  [" metal://rack1/{nodeName} ", true],
+  ["openstack://{serial}/{machineID}/{systemUUID}", true],
+  ["metal://{nodename}", false],
+  ["metal://{nodeName", false],
+  ["rack1/{nodeName}", false],
+])("the chart's schema takes %j: %s", (template, taken) => {
+  expect(OPTIONAL_TEMPLATE.test(template)).toBe(taken);
 });

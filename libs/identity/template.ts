@@ -16,6 +16,11 @@ const FILLER =
 
 const namesIn = (template: string) => [...template.matchAll(PLACEHOLDER)].map(([, name]) => name as Name);
 
+/** For the chart's schema, since a missing scheme or a misspelt placeholder stops every agent at start. */
+export const OPTIONAL_TEMPLATE = new RegExp(
+  String.raw`^\s*([A-Za-z][-+.A-Za-z0-9]*://([^{}]|\{(${Object.keys(ORIGINS).join("|")})\})+)?$`,
+);
+
 /** Throws the cause if `text` is no template. */
 export function checkTemplate(text: string): string {
   const template = text.trim();
