@@ -14,11 +14,11 @@ controllers:
   # Keeps a claim for each KubeVirt VM on a pooled network.
   kubevirt: true
   # Sets each Node's empty spec.providerID to what its agent reports.
-  provider-id: true
+  provider-id: false
   # Gives Cluster API's IPAddressClaims their IPAddresses.
-  ipaddressclaim: true
+  ipaddressclaim: false
   # Keeps each Site's labels, annotations and taints on its nodes.
-  site: true
+  site: false
   # Gives LoadBalancer Services an address from a pool, or one at each Site.
   service-address: false
   # Elects each Site's gateway nodes, and publishes them as a Service.
@@ -80,7 +80,7 @@ controller:
 agent:
   # The image, with its registry and tag.
   image: berth-agent:0.1.0
-  # Each Node's provider ID, such as metal://rack1/{nodeName}.
+  # Each Node's provider ID, such as metal://rack1/{nodeName}. It turns provider-id on.
   providerIdTemplate: ""
   # Mount cloud-init's instance data, to detect provider IDs. Every node must have it.
   cloudInitData: false

@@ -4676,29 +4676,6 @@ rules:
       - list
       - watch
   - apiGroups:
-      - ""
-    resources:
-      - nodes
-    verbs:
-      - get
-      - list
-      - watch
-      - patch
-  - apiGroups:
-      - berth.dev
-    resources:
-      - nodestates
-    verbs:
-      - get
-      - list
-      - watch
-  - apiGroups:
-      - berth.dev
-    resources:
-      - nodestates/status
-    verbs:
-      - patch
-  - apiGroups:
       - ipam.cluster.x-k8s.io
     resources:
       - ipaddressclaims
@@ -4779,39 +4756,6 @@ rules:
       - ippools/finalizers
     verbs:
       - update
-  - apiGroups:
-      - berth.dev
-    resources:
-      - sites
-    verbs:
-      - get
-      - list
-      - watch
-  - apiGroups:
-      - ""
-    resources:
-      - nodes
-    verbs:
-      - get
-      - list
-      - watch
-      - patch
-  - apiGroups:
-      - berth.dev
-    resources:
-      - nodestates
-    verbs:
-      - get
-      - list
-      - watch
-      - create
-      - patch
-  - apiGroups:
-      - berth.dev
-    resources:
-      - sites/status
-    verbs:
-      - patch
   - apiGroups:
       - berth.dev
     resources:
@@ -5325,7 +5269,7 @@ spec:
           args:
             - --http-address=:9470
             - --no-agent
-            - --controllers=*,-service-address,-gateway,-site-hosts,-pod-hold,-daemonset-rollout,-static-pod-set,-site-workload,-csr-approver,-cluster-info,-hosted-cluster
+            - --controllers=*,-provider-id,-site,-service-address,-gateway,-site-hosts,-pod-hold,-daemonset-rollout,-static-pod-set,-site-workload,-csr-approver,-cluster-info,-hosted-cluster
           env: []
           ports:
             - name: http

@@ -45,7 +45,7 @@ spec:
           args:
             - --http-address=:9470
             - --no-agent
-            - --controllers=*,-service-address,-gateway,-site-hosts,-pod-hold,-daemonset-rollout,-static-pod-set,-site-workload,-bootstrap,-machine-provider-id,-csr-approver,-cluster-info,-hosted-cluster
+            - --controllers=*,-provider-id,-ipaddressclaim,-site,-service-address,-gateway,-site-hosts,-pod-hold,-daemonset-rollout,-static-pod-set,-site-workload,-bootstrap,-machine-provider-id,-csr-approver,-cluster-info,-hosted-cluster
           env: []
           ports:
             - name: http

@@ -37,7 +37,7 @@ export const agentOwnSettings = {
     .string()
     .regex(OPTIONAL_TEMPLATE)
     .default("")
-    .describe("Each Node's provider ID, such as metal://rack1/{nodeName}."),
+    .describe("Each Node's provider ID, such as metal://rack1/{nodeName}. It turns provider-id on."),
   cloudInitData: z
     .boolean()
     .default(false)

@@ -4,6 +4,7 @@ import { crds } from "#api/crds";
 import { AGENT } from "#deploy/pods";
 import { pullSettings } from "#deploy/settings";
 import { daemonSetRollout } from "../../apps/controller/features/daemonset-rollout/feature.js";
+import { providerId } from "../../apps/controller/features/provider-id/feature.js";
 import { staticPodSet } from "../../apps/controller/features/static-pod-set/feature.js";
 import manifest from "../../package.json" with { type: "json" };
 import { type ControllerSettings, controller } from "./controller.js";
@@ -20,10 +21,16 @@ const schema = z.toJSONSchema(chartValues, { target: "draft-7", io: "input" });
 const holesFor = (path: string, keys: object) =>
   Object.fromEntries(Object.keys(keys).map((key) => [key, hole(`${path}.${key}`)]));
 
-/** Whether a controller is on, as a Helm expression. Agents that berth rolls out would otherwise never be updated. */
+/** Values that would do nothing without a controller, and so turn it on. */
+const IMPLIED_BY: Record<string, string> = {
+  [daemonSetRollout.name]: 'ne .Values.agent.rollout "RollingUpdate"',
+  [providerId.name]: 'ne .Values.agent.providerIdTemplate ""',
+};
+
+/** Whether a controller is on, as a Helm expression. */
 function isOn(name: string): string {
   const asked = `index .Values.controllers "${name}"`;
-  return name === daemonSetRollout.name ? `or (${asked}) (ne .Values.agent.rollout "RollingUpdate")` : asked;
+  return IMPLIED_BY[name] ? `or (${asked}) (${IMPLIED_BY[name]})` : asked;
 }
 
 function deployment(): unknown[] {

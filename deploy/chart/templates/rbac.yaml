@@ -237,7 +237,7 @@ rules:
       - list
       - watch
   {{- end }}
-  {{- if (index .Values.controllers "provider-id") }}
+  {{- if (or (index .Values.controllers "provider-id") (ne .Values.agent.providerIdTemplate "")) }}
   - apiGroups:
       - ""
     resources:

@@ -9,4 +9,4 @@ patches:
   - target:
       kind: Deployment
       name: berth-controller
-    patch: '[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"--controllers=*,-service-address,-gateway,-site-hosts,-pod-hold,-daemonset-rollout,static-pod-set,-site-workload,-bootstrap,-machine-provider-id,-csr-approver,-cluster-info,-hosted-cluster"}]'
+    patch: '[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"--controllers=*,-provider-id,-ipaddressclaim,-site,-service-address,-gateway,-site-hosts,-pod-hold,-daemonset-rollout,static-pod-set,-site-workload,-bootstrap,-machine-provider-id,-csr-approver,-cluster-info,-hosted-cluster"}]'

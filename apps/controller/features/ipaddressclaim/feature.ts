@@ -17,6 +17,7 @@ export const ipaddressclaim = defineFeature({
   name: "ipaddressclaim",
   aliases: ["ipam"],
   description: "Gives Cluster API's IPAddressClaims their IPAddresses",
+  privileged: true,
   workers: 16,
   services: [ledgerService],
   watches: [IPAddressClaim, IPAddress, OptionalCluster, IPPool],

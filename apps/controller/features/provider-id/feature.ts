@@ -13,6 +13,7 @@ import { Writer } from "./writer.js";
 export const providerId = defineFeature({
   name: "provider-id",
   description: "Sets each Node's empty spec.providerID to what its agent reports",
+  privileged: true,
   workers: 4,
   flags: {
     adoptDetectedProviderIds: switchFlag("Also set provider IDs that agents detect, not only those from a template"),

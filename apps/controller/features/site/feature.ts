@@ -16,6 +16,7 @@ export const site = defineFeature({
   name: "site",
   aliases: ["nodepool", "nodepool-controller"],
   description: "Keeps each Site's labels, annotations and taints on its nodes",
+  privileged: true,
   workers: 8,
   services: [membersService],
   watches: [Site, Node, NodeState],
