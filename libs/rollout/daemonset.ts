@@ -1,10 +1,11 @@
 import type { Client } from "#kube/client";
 import type { Node } from "#kube/kinds";
 import { type Kind, type KubeObject, pickKeys } from "#kube/object";
+import type { Pod } from "#kube/pods";
 import { isReady } from "#sites/kinds";
 import { barringTaint, type Placement, selects } from "./placement.js";
 import type { Member } from "./plan.js";
-import { availableAt, HASH_LABEL, type Pod, problemOf } from "./pods.js";
+import { availableAt, HASH_LABEL, problemOf } from "./pods.js";
 import { approver, type Policy, parseBudget } from "./policy.js";
 
 export const MODE_ANNOTATION = "berth.dev/rollout";

@@ -1,6 +1,7 @@
 // Which nodes Kubernetes gives a DaemonSet's pod to. A node whose pod has just been deleted is known only by this.
 import type { V1NodeSelectorRequirement, V1NodeSelectorTerm, V1PodSpec, V1Toleration } from "@kubernetes/client-node";
 import type { Node } from "#kube/kinds";
+import { tolerates } from "#kube/pods";
 import { matches } from "#kube/selector";
 
 export type Placement = Pick<V1PodSpec, "nodeName" | "nodeSelector" | "affinity" | "tolerations" | "hostNetwork">;
@@ -39,13 +40,6 @@ export function selects({ nodeName, nodeSelector, affinity }: Placement, node: N
 export function barringTaint({ tolerations = [], hostNetwork }: Placement, { spec }: Node): string | undefined {
   const all = () => [...tolerations, ...ALWAYS_TOLERATED, ...(hostNetwork ? TOLERATED_ON_HOST_NETWORK : [])];
   return spec?.taints?.find(
-    (taint) =>
-      taint.effect !== "PreferNoSchedule" &&
-      !all().some(
-        ({ key, effect, operator, value = "" }) =>
-          (!key || key === taint.key) &&
-          (!effect || effect === taint.effect) &&
-          (operator === "Exists" || value === (taint.value ?? "")),
-      ),
+    (taint) => taint.effect !== "PreferNoSchedule" && !all().some((toleration) => tolerates(toleration, taint)),
   )?.key;
 }

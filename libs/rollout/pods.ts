@@ -1,30 +1,9 @@
-import type { V1NodeAffinity } from "@kubernetes/client-node";
-import { type Kind, type KubeObject, pickKeys } from "#kube/object";
+import { pickKeys } from "#kube/object";
+import { type ContainerStatus, identityOf, type Pod } from "#kube/pods";
+
+export { Pod } from "#kube/pods";
 
 export const HASH_LABEL = "controller-revision-hash";
-
-interface Cause {
-  reason?: string;
-  message?: string;
-}
-
-interface ContainerStatus {
-  name: string;
-  ready?: boolean;
-  restartCount?: number;
-  state?: { waiting?: Cause; running?: { startedAt?: string }; terminated?: { exitCode: number } };
-  lastState?: { terminated?: { exitCode: number } };
-}
-
-export interface Pod extends KubeObject {
-  spec: { nodeName?: string; affinity?: { nodeAffinity?: V1NodeAffinity } };
-  status?: Cause & {
-    phase?: string;
-    conditions?: (Cause & { type: string; status: string; lastTransitionTime?: string })[];
-    initContainerStatuses?: ContainerStatus[];
-    containerStatuses?: ContainerStatus[];
-  };
-}
 
 const MAX_PROBLEM = 300;
 const isOurs = (key: string) => key === HASH_LABEL || key.startsWith("berth.dev/");
@@ -40,23 +19,17 @@ const trimContainer = ({ name, ready, restartCount, state, lastState }: Containe
   };
 };
 
-export const Pod: Kind<Pod> = {
-  apiVersion: "v1",
-  kind: "Pod",
-  plural: "pods",
-  namespaced: true,
-  trim: ({ metadata, spec: { nodeName, affinity }, status }) => ({
+/** Keeps what a rollout reads: where the pod is, its revision, and how it fares. */
+export function trimForRollout(pod: Pod): Pod {
+  const { metadata, spec, status } = pod;
+  return {
     metadata: {
-      name: metadata.name,
-      namespace: metadata.namespace,
-      uid: metadata.uid,
-      resourceVersion: metadata.resourceVersion,
-      deletionTimestamp: metadata.deletionTimestamp,
+      ...identityOf(pod),
       labels: pickKeys(metadata.labels, isOurs),
       annotations: pickKeys(metadata.annotations, isOurs),
       ownerReferences: metadata.ownerReferences,
     },
-    spec: nodeName ? { nodeName } : { affinity },
+    spec: spec.nodeName ? { nodeName: spec.nodeName } : { affinity: spec.affinity },
     status: {
       phase: status?.phase,
       message: status?.message,
@@ -64,8 +37,8 @@ export const Pod: Kind<Pod> = {
       initContainerStatuses: status?.initContainerStatuses?.map(trimContainer),
       containerStatuses: status?.containerStatuses?.map(trimContainer),
     },
-  }),
-};
+  };
+}
 
 /** When the pod will have been Ready for `seconds`. Infinity if it is not Ready. */
 export function availableAt(pod: Pod | undefined, seconds: number): number {

@@ -1,9 +1,10 @@
 import type { NodeState } from "#api/kinds";
 import type { Node } from "#kube/kinds";
+import type { Pod } from "#kube/pods";
 import { matches } from "#kube/selector";
 import { isReady } from "#sites/kinds";
 import type { Member } from "./plan.js";
-import { availableAt, type Pod, problemOf } from "./pods.js";
+import { availableAt, problemOf } from "./pods.js";
 import { approver, type Policy, parseBudget } from "./policy.js";
 import {
   ATTEMPT_ANNOTATION,

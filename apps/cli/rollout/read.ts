@@ -4,6 +4,7 @@ import { findCondition, isStale, type Verdict } from "#kube/conditions";
 import { Lease, Node } from "#kube/kinds";
 import { seemsHeld } from "#kube/lease";
 import { type Kind, type KubeObject, keyOf } from "#kube/object";
+import { Pod } from "#kube/pods";
 import {
   asksForRollout,
   DAEMON_PODS,
@@ -15,7 +16,6 @@ import {
   surveyDaemonSet,
 } from "#rollout/daemonset";
 import { type Plan, planRollout } from "#rollout/plan";
-import { Pod } from "#rollout/pods";
 import { ROLLED_OUT, SET_LABEL, StaticPodSet } from "#rollout/static-kinds";
 import { hindranceOf, isSelected, mirroredNode, staticMember, staticPolicyOf } from "#rollout/static-pods";
 import { describePlan, invalid } from "#rollout/verdict";

@@ -2,9 +2,10 @@ import { describe, expect, test } from "vitest";
 import { NodeState } from "#api/kinds";
 import { findCondition, timestamp } from "#kube/conditions";
 import { Event, Node } from "#kube/kinds";
+import { Pod } from "#kube/pods";
 import { eventually } from "#sandbox/eventually";
 import { SITE_LABEL, Site } from "#sites/kinds";
-import { Pod, SAVED_ANNOTATION } from "../../../apps/controller/features/pod-hold/pods.js";
+import { SAVED_ANNOTATION } from "../../../apps/controller/features/pod-hold/pods.js";
 import { useCluster, writesBy } from "../../harness/cluster.js";
 
 const cluster = await useCluster({ audit: true });

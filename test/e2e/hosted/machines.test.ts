@@ -4,8 +4,8 @@ import { HostedCluster } from "#api/hosted-kinds";
 import { Machine, MachineSet } from "#capi/kinds";
 import { ConfigMap, CustomResourceDefinition, Namespace, Node, Secret } from "#kube/kinds";
 import { EndpointSlice, Service } from "#kube/networking";
+import { Pod } from "#kube/pods";
 import { VirtualMachine } from "#kubevirt/kinds";
-import { Pod } from "#rollout/pods";
 import { eventually } from "#sandbox/eventually";
 import { useCluster, writesBy } from "../../harness/cluster.js";
 import {

@@ -2,19 +2,14 @@ import { VirtualMachineNetworkConfig as Claim, IPPool } from "#api/kinds";
 import type { Client } from "#kube/client";
 import { someOf } from "#kube/conditions";
 import { isNotFound } from "#kube/errors";
-import { type Kind, type KubeObject, keyOf } from "#kube/object";
+import { keyOf, type Kind, type KubeObject } from "#kube/object";
+import { Pod } from "#kube/pods";
 import { VirtualMachine, VirtualMachineInstance } from "#kubevirt/kinds";
 import { type Machine, readMachine } from "#kubevirt/machine";
 import { Failure } from "../../failure.js";
 import { progress } from "../../output.js";
 import { HarvesterClaim, HarvesterPool } from "./kinds.js";
 
-const Pod: Kind<KubeObject & { status?: { phase?: string } }> = {
-  apiVersion: "v1",
-  kind: "Pod",
-  plural: "pods",
-  namespaced: true,
-};
 const HARVESTER_PODS = [
   "app.kubernetes.io/name=harvester-vm-dhcp-controller",
   "network.harvesterhci.io/vm-dhcp-controller=agent",

@@ -3,7 +3,7 @@ import { IPPool } from "#api/kinds";
 import { ClusterInfo } from "#fleet/kinds";
 import { ConfigMap, Namespace, Node, Secret } from "#kube/kinds";
 import { EndpointSlice, Service } from "#kube/networking";
-import { Pod } from "#rollout/pods";
+import { Pod } from "#kube/pods";
 import { defineFeature, type Permission } from "#runtime/feature";
 import { flagName } from "#runtime/flags";
 import { flags, wantsLogServer } from "./flags.js";

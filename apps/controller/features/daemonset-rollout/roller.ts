@@ -4,6 +4,7 @@ import { ApiError, isConflict, messageOf } from "#kube/errors";
 import { Node } from "#kube/kinds";
 import { MultiIndex } from "#kube/multi-index";
 import { keyOf } from "#kube/object";
+import { Pod } from "#kube/pods";
 import { sameJson } from "#kube/same";
 import {
   asksForRollout,
@@ -17,11 +18,11 @@ import {
 } from "#rollout/daemonset";
 import { mattersToRollouts, pacedQueue } from "#rollout/pace";
 import { planRollout } from "#rollout/plan";
-import { Pod } from "#rollout/pods";
+import { trimForRollout } from "#rollout/pods";
 import { describePlan, invalid, isFault } from "#rollout/verdict";
 import type { Context, Watch } from "#runtime/feature";
 
-export const DaemonPods: Watch<Pod> = { ...Pod, labelSelector: DAEMON_PODS, lazy: true };
+export const DaemonPods: Watch<Pod> = { ...Pod, labelSelector: DAEMON_PODS, lazy: true, trim: trimForRollout };
 
 const DELETES_AT_ONCE = 8;
 const NO_REVISION_MS = 5000;

@@ -1,10 +1,11 @@
 import { NodeState } from "#api/kinds";
 import { Node } from "#kube/kinds";
+import { Pod } from "#kube/pods";
 import { defineFeature } from "#runtime/feature";
 import { AgentLease } from "#runtime/liveness";
 import { Site } from "#sites/kinds";
 import { membersService } from "#sites/members";
-import { Pod } from "./pods.js";
+import { ScheduledPods } from "./pods.js";
 import { Reconciler } from "./reconciler.js";
 
 export const podHold = defineFeature({
@@ -21,7 +22,7 @@ export const podHold = defineFeature({
   privileged: true,
   workers: 8,
   services: [membersService],
-  watches: [Site, Node, NodeState, AgentLease, Pod],
+  watches: [Site, Node, NodeState, AgentLease, ScheduledPods],
   permissions: [
     { kind: Site, subresource: "status", verbs: ["patch"] },
     { kind: NodeState, verbs: ["create", "patch"] },

@@ -1,10 +1,11 @@
 import { hasCode, isNotFound, messageOf } from "#kube/errors";
 import { Node } from "#kube/kinds";
 import { MultiIndex } from "#kube/multi-index";
+import { Pod } from "#kube/pods";
 import type { WorkQueue } from "#kube/queue";
 import { sameJson } from "#kube/same";
 import type { Context } from "#runtime/feature";
-import { isWorthHolding, Pod, SAVED_ANNOTATION, savedOn } from "./pods.js";
+import { isWorthHolding, SAVED_ANNOTATION, savedOn, ScheduledPods } from "./pods.js";
 import { hold, restore } from "./tolerations.js";
 
 /** Keeps each pod's tolerations as its node's verdict wants them. */
@@ -24,7 +25,7 @@ export class Holder {
     private readonly onChange: (node: string) => void,
   ) {
     this.queue = context.queue((key) => this.reconcile(key), "pod-hold-pods");
-    context.on(Pod, (key, pod) => {
+    context.on(ScheduledPods, (key, pod) => {
       this.all.set(key, pod?.spec.nodeName ? [pod.spec.nodeName] : []);
       this.noteHeld(key);
       this.queue.add(key);
@@ -44,7 +45,7 @@ export class Holder {
   }
 
   private noteHeld(key: string): void {
-    const pod = this.context.cache(Pod).get(key);
+    const pod = this.context.cache(ScheduledPods).get(key);
     const isHeld = pod && !pod.metadata.deletionTimestamp && savedOn(pod) !== undefined;
     for (const node of this.held.set(key, isHeld ? this.all.termsOf(key) : []))
       if (this.heldOn(node) === 0) this.onChange(node);
@@ -70,7 +71,7 @@ export class Holder {
 
   private async write(key: string): Promise<void> {
     const { cache, client } = this.context;
-    const pod = cache(Pod).get(key);
+    const pod = cache(ScheduledPods).get(key);
     const node = pod?.spec.nodeName;
     if (!pod || !node || pod.metadata.deletionTimestamp) return;
     const holding = isWorthHolding(pod) && this.shouldHold(node);

@@ -25,7 +25,7 @@ import { isReleased } from "./decide.js";
 import { Holder } from "./holder.js";
 import { heldPods, silentNodes } from "./metrics.js";
 import { type Member, type Plan, planSite } from "./plan.js";
-import { Pod } from "./pods.js";
+import { ScheduledPods } from "./pods.js";
 
 const MANAGER = "berth-pod-hold";
 /** A site's nodes tend to change together. */
@@ -184,7 +184,7 @@ export class Reconciler {
   private async record(name: string): Promise<void> {
     const { cache, client } = this.context;
     if (!this.isCovered(name) && !cache(NodeState).get(name)?.spec.hold) return this.replan(name);
-    await this.context.fill(Pod);
+    await this.context.fill(ScheduledPods);
     const node = cache(Node).get(name);
     const leaving: Plan = { hold: this.holder.heldOn(name) > 0 ? { state: "Restoring" } : undefined };
     const spec = this.isCovered(name) ? this.plans.get(name) : leaving;

@@ -1,4 +1,5 @@
 import type { V1Taint, V1Toleration } from "@kubernetes/client-node";
+import { tolerates } from "#kube/pods";
 import { sameJson } from "#kube/same";
 
 /** The client declares a class, and what the API server sends is plain data. */
@@ -20,12 +21,7 @@ function timeless(toleration: Toleration): Toleration {
 
 /** Kubernetes goes by the first toleration that matches a taint, and ignores the rest. */
 const inForce = (tolerations: Toleration[], taint: V1Taint) =>
-  tolerations.findIndex(
-    ({ key, operator, value = "", effect }) =>
-      (!effect || effect === taint.effect) &&
-      (!key || key === taint.key) &&
-      (operator === "Exists" || value === (taint.value ?? "")),
-  );
+  tolerations.findIndex((toleration) => tolerates(toleration, taint));
 
 function parseSaved(text: string): Toleration | undefined {
   try {

@@ -1,6 +1,7 @@
 import { digest } from "#api/names";
 import type { Client } from "#kube/client";
 import { ApiError } from "#kube/errors";
+import { MIRROR_ANNOTATION } from "#kube/pods";
 import { ATTEMPT_ANNOTATION, SET_LABEL, type StaticPodSet } from "#rollout/static-kinds";
 
 /** It travels in the NodeState of each node that is being updated. */
@@ -59,7 +60,7 @@ export function podFor(set: StaticPodSet, attempt: string) {
 /** Why the API server would refuse the mirror pod, without which no node's result could be seen. Makes nothing. */
 export async function mirrorRefusal(client: Client, set: StaticPodSet): Promise<string | undefined> {
   const { metadata, spec, ...type } = podFor(set, "dry-run");
-  const annotations = { ...metadata.annotations, "kubernetes.io/config.mirror": "dry-run" };
+  const annotations = { ...metadata.annotations, [MIRROR_ANNOTATION]: "dry-run" };
   const body = {
     ...type,
     metadata: { ...metadata, name: `${metadata.name}-berth-dry-run`, annotations },

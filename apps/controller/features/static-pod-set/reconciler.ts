@@ -4,10 +4,11 @@ import { hasFinalizer, setFinalizer } from "#kube/finalizer";
 import { Node } from "#kube/kinds";
 import { MultiIndex } from "#kube/multi-index";
 import { parseKey } from "#kube/object";
+import { Pod } from "#kube/pods";
 import { sameJson } from "#kube/same";
 import { mattersToRollouts, pacedQueue } from "#rollout/pace";
 import type { Plan } from "#rollout/plan";
-import { Pod } from "#rollout/pods";
+import { trimForRollout } from "#rollout/pods";
 import { ROLLED_OUT, SET_LABEL, StaticPodSet } from "#rollout/static-kinds";
 import { type Host, hindranceOf, mirroredNode } from "#rollout/static-pods";
 import { describePlan, invalid, isFault } from "#rollout/verdict";
@@ -18,7 +19,7 @@ import { decide } from "./decide.js";
 import { mirrorRefusal, revisionOf, staticProblems } from "./manifest.js";
 import { Orders } from "./orders.js";
 
-export const MirrorPods: Watch<Pod> = { ...Pod, labelSelector: SET_LABEL, lazy: true };
+export const MirrorPods: Watch<Pod> = { ...Pod, labelSelector: SET_LABEL, lazy: true, trim: trimForRollout };
 
 /** Held only until every node's NodeState has the order to remove, so an offline node does not delay a deletion. */
 const FINALIZER = "berth.dev/static-pods";

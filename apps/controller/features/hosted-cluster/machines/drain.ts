@@ -2,7 +2,8 @@ import type { Machine } from "#capi/kinds";
 import { someOf, timestamp } from "#kube/conditions";
 import { durationMs } from "#kube/duration";
 import type { Node } from "#kube/kinds";
-import type { Pod } from "#rollout/pods";
+import { controllerOf } from "#kube/object";
+import { isFinished, isMirror, type Pod } from "#kube/pods";
 import { annotationOf } from "./roster.js";
 import { isOfUpgrade } from "./upgrade-objects.js";
 import type { Annotations } from "./work.js";
@@ -21,7 +22,6 @@ export const NO_PROGRESS: Annotations = {
   [DRAIN_STARTED]: undefined,
 };
 
-const MIRROR = "kubernetes.io/config.mirror";
 const SILENT_NODE_WAIT_MS = 300_000;
 const MIN_RETRY_MS = 250;
 const MAX_RETRY_MS = 10_000;
@@ -53,15 +53,11 @@ export const drainSecondsOf = (machine: Machine | undefined): number =>
 export function podsInTheWay(node: Node, pods: Pod[], now: number): Pod[] {
   const isSilent = node.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "Unknown");
   return pods.filter((pod) => {
-    const { annotations, ownerReferences, deletionTimestamp = "" } = pod.metadata;
-    const stays =
-      annotations?.[MIRROR] !== undefined ||
-      ownerReferences?.some(({ kind, controller }) => controller && kind === "DaemonSet") ||
-      isOfUpgrade(pod);
-    const hasEnded = pod.status?.phase === "Succeeded" || pod.status?.phase === "Failed";
+    const { deletionTimestamp = "" } = pod.metadata;
+    const stays = isMirror(pod) || controllerOf(pod)?.kind === "DaemonSet" || isOfUpgrade(pod);
     // No kubelet is there to confirm that it has stopped.
     const isAbandoned = isSilent && now - Date.parse(deletionTimestamp) > SILENT_NODE_WAIT_MS;
-    return !stays && !hasEnded && !isAbandoned;
+    return !stays && !isFinished(pod) && !isAbandoned;
   });
 }
 

@@ -3,7 +3,7 @@ import type { Machine } from "#capi/kinds";
 import { ApiError, isConflict } from "#kube/errors";
 import { Node } from "#kube/kinds";
 import { keyOf } from "#kube/object";
-import { Pod } from "#rollout/pods";
+import { Pod } from "#kube/pods";
 import type { Hosting, Part } from "../part.js";
 import {
   APPLIED_DRAIN,

@@ -3,7 +3,7 @@ import type { Machine } from "#capi/kinds";
 import { type MarkRecord, type Marks, marksOf } from "#kube/marks";
 import { annotationOf } from "./roster.js";
 
-export const LABEL_PREFIX = "managed.berth.dev.";
+const LABEL_PREFIX = "managed.berth.dev.";
 export const NODE_POOL = "berth.dev/nodePool";
 export const TAINTS = "berth.dev/nodePoolTaints";
 /** On the Node, for whoever waits for its marks. berth does not go by it. */

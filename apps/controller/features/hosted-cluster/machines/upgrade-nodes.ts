@@ -3,7 +3,7 @@ import { isConflict } from "#kube/errors";
 import { Node } from "#kube/kinds";
 import { MultiIndex } from "#kube/multi-index";
 import { keyOf, parseKey } from "#kube/object";
-import type { Pod } from "#rollout/pods";
+import type { Pod } from "#kube/pods";
 import type { Hosting } from "../part.js";
 import { machineRoster, nodeNameOf, OwnMachine, OwnMachineSet, setNameOf } from "./roster.js";
 import { isOfUpgrade, podRef, UPGRADE_IMAGE, UpgradePods, upgradePod } from "./upgrade-objects.js";

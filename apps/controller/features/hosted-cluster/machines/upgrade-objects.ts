@@ -5,7 +5,8 @@ import type { V1PodSpec } from "@kubernetes/client-node";
 import { digest, shorten } from "#api/names";
 import { Secret } from "#kube/kinds";
 import type { KubeObject, Ref } from "#kube/object";
-import { Pod } from "#rollout/pods";
+import { Pod } from "#kube/pods";
+import { trimForRollout } from "#rollout/pods";
 import type { Watch } from "#runtime/feature";
 
 /** On each of these objects, with the name of their namespace. */
@@ -19,7 +20,7 @@ export const UpgradePods: Watch<Pod> = {
   ...Pod,
   labelSelector: UPGRADE_LABEL,
   trim(pod) {
-    const { metadata, ...rest } = Pod.trim?.(pod) ?? pod;
+    const { metadata, ...rest } = trimForRollout(pod);
     return { ...rest, metadata: { ...metadata, creationTimestamp: pod.metadata.creationTimestamp } };
   },
 };

@@ -2,8 +2,9 @@
 import type { Machine, MachineSet } from "#capi/kinds";
 import { someOf } from "#kube/conditions";
 import type { Node } from "#kube/kinds";
+import type { Pod } from "#kube/pods";
 import { type Budget, type Member, planRollout } from "#rollout/plan";
-import { type Pod, problemOf } from "#rollout/pods";
+import { problemOf } from "#rollout/pods";
 import { parseBudget } from "#rollout/policy";
 import { describePlan, isFault } from "#rollout/verdict";
 import { isReady } from "#sites/kinds";

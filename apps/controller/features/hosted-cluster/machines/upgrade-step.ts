@@ -1,7 +1,7 @@
 // One node's way through an upgrade, once its MachineSet has given it a turn.
 import type { Machine } from "#capi/kinds";
 import type { Node } from "#kube/kinds";
-import type { Pod } from "#rollout/pods";
+import type { Pod } from "#kube/pods";
 import { isReady } from "#sites/kinds";
 import { isDrained } from "./drain.js";
 import { annotationOf } from "./roster.js";
