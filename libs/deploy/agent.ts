@@ -1,18 +1,9 @@
-import type { Kind, KubeObject } from "#kube/object";
+import { DaemonSet, type Workload } from "#kube/apps";
 import { BUDGET_ANNOTATION, MODE_ANNOTATION } from "#rollout/daemonset";
 import { AGENT, confined, fromField, labelsOf, probes } from "./pods.js";
 import type { AgentSettings } from "./settings.js";
 
-export interface DaemonSet extends KubeObject {
-  spec: object;
-}
-
-export const DaemonSet: Kind<DaemonSet> = {
-  apiVersion: "apps/v1",
-  kind: "DaemonSet",
-  plural: "daemonsets",
-  namespaced: true,
-};
+export { DaemonSet };
 
 const HOST_ROOT = "/host";
 const STATE_DIR = "/var/lib/berth";
@@ -38,7 +29,7 @@ function updatesOf({ rollout, maxUnavailable }: AgentSettings) {
 export function agentDaemonSet(
   where: { namespace: string; image: string; serviceAccountName: string },
   settings: AgentSettings,
-): DaemonSet {
+): Workload {
   const labels = labelsOf("agent");
   const staticPods = settings.staticPods ? staticPodAccess(settings) : undefined;
   const { updateStrategy, annotations } = updatesOf(settings);

@@ -1,3 +1,4 @@
+import { DaemonSet as WholeDaemonSet } from "#kube/apps";
 import type { Client } from "#kube/client";
 import type { Node } from "#kube/kinds";
 import { type Kind, type KubeObject, pickKeys } from "#kube/object";
@@ -19,10 +20,7 @@ export interface DaemonSet extends KubeObject {
 }
 
 export const DaemonSet: Kind<DaemonSet> = {
-  apiVersion: "apps/v1",
-  kind: "DaemonSet",
-  plural: "daemonsets",
-  namespaced: true,
+  ...WholeDaemonSet,
   trim({ metadata: { name, namespace, uid, resourceVersion, generation, deletionTimestamp, annotations }, ...rest }) {
     const { minReadySeconds, updateStrategy, template } = rest.spec;
     const { nodeName, nodeSelector, affinity, tolerations, hostNetwork } = template.spec;

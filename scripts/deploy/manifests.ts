@@ -1,7 +1,8 @@
 import { crds } from "#api/crds";
-import { agentDaemonSet, DaemonSet, staticPodAccess } from "#deploy/agent";
+import { agentDaemonSet, staticPodAccess } from "#deploy/agent";
 import { AGENT, CONTROLLER } from "#deploy/pods";
 import { agentSettings } from "#deploy/settings";
+import { DaemonSet } from "#kube/apps";
 import type { Feature } from "#runtime/feature";
 import { features } from "../../apps/controller/features/index.js";
 import { staticPodSet } from "../../apps/controller/features/static-pod-set/feature.js";

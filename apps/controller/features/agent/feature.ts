@@ -1,7 +1,8 @@
 import { digest } from "#api/names";
-import { agentDaemonSet, DaemonSet } from "#deploy/agent";
+import { agentDaemonSet } from "#deploy/agent";
 import { AGENT } from "#deploy/pods";
 import { type AgentSettings, agentSettings } from "#deploy/settings";
+import { DaemonSet, type Workload } from "#kube/apps";
 import { isConflict, messageOf } from "#kube/errors";
 import { ServiceAccount } from "#kube/kinds";
 import { keyOf, ownedBy } from "#kube/object";
@@ -9,7 +10,7 @@ import { containsJson } from "#kube/same";
 import { defineFeature, type Watch } from "#runtime/feature";
 import { optionalFlag, presetFlag, switchFlag } from "#runtime/flags";
 
-const OwnDaemonSet: Watch<DaemonSet> = { ...DaemonSet, local: true };
+const OwnDaemonSet: Watch<Workload> = { ...DaemonSet, local: true };
 const OwnAccount: Watch = { ...ServiceAccount, local: true };
 /** The API server adds defaults, so only a digest shows that a field has been taken out of the settings. */
 const DIGEST_ANNOTATION = "berth.dev/spec-digest";

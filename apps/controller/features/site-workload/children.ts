@@ -1,4 +1,5 @@
 import { GROUP } from "#api/kinds";
+import { Deployment, StatefulSet } from "#kube/apps";
 import { Service } from "#kube/networking";
 import { controllerOf, type KubeObject, pickKeys } from "#kube/object";
 import type { Watch } from "#runtime/feature";
@@ -51,9 +52,9 @@ export function trim({ metadata, spec, status = {} }: Child): Child {
   };
 }
 
-const labelled = { namespaced: true, labelSelector: WORKLOAD_KEY, lazy: true, trim };
-export const Deployments: ChildKind = { apiVersion: "apps/v1", kind: "Deployment", plural: "deployments", ...labelled };
-export const StatefulSets: ChildKind = { ...Deployments, kind: "StatefulSet", plural: "statefulsets" };
+const labelled = { labelSelector: WORKLOAD_KEY, lazy: true, trim };
+export const Deployments: ChildKind = { ...Deployment, ...labelled };
+export const StatefulSets: ChildKind = { ...StatefulSet, ...labelled };
 export const Services: ChildKind = { ...Service, ...labelled };
 export const CHILD_KINDS = [Deployments, StatefulSets, Services];
 

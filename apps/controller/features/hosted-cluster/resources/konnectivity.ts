@@ -1,5 +1,5 @@
 import type { HostedCluster } from "#api/hosted-kinds";
-import { DaemonSet } from "#deploy/agent";
+import { DaemonSet } from "#kube/apps";
 import { Namespace } from "#kube/kinds";
 import { type Manifest, manifest } from "../keeper/wanted.js";
 import { copyOf, type Inputs, required } from "./inputs.js";
