@@ -51,7 +51,7 @@ export class Cluster {
       options.deployFolder,
     );
     await cluster.addNamespace(BERTH_NAMESPACE);
-    if (options.crds !== false) await cluster.apply(...readManifests(join(options.deployFolder, "crds")));
+    if (options.crds !== false) await cluster.installCrds();
     return cluster;
   }
 
@@ -59,10 +59,15 @@ export class Cluster {
     readonly api: ApiServer,
     readonly network: Network,
     private readonly bundle: ClusterOptions["bundle"],
-    deployFolder: string,
+    private readonly deployFolder: string,
   ) {
     this.client = clientOf(api);
     this.identities = new Identities(api, this.client, deployFolder);
+  }
+
+  /** berth's own, for a cluster that was started without them. */
+  async installCrds(): Promise<void> {
+    await Promise.all(readManifests(join(this.deployFolder, "crds")).map((crd) => this.apply(crd)));
   }
 
   /** Takes objects or YAML text. The namespace is `default` unless given. */

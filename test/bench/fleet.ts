@@ -1,6 +1,5 @@
 import { VirtualMachineNetworkConfig as Claim } from "#api/kinds";
 import { MANAGED_LABEL } from "#kubevirt/annotations";
-import type { Daemon } from "#sandbox/daemon";
 import { mac } from "../harness/objects.js";
 
 /** As many requests at once as the controller has status writers. */
@@ -52,15 +51,3 @@ export function realisticVm(n: number) {
   const annotations = { "harvesterhci.io/volumeClaimTemplates": JSON.stringify(volumeClaims) };
   return { metadata: { namespace: "default", name, annotations }, spec: { runStrategy: "Always", template: { spec } } };
 }
-
-export async function writesOf(daemon: Daemon): Promise<number> {
-  const counts = await Promise.all(
-    ["POST", "PUT", "PATCH", "DELETE"].map((method) => daemon.metric("berth_api_requests_total", { method })),
-  );
-  return counts.reduce((sum, count) => sum + count);
-}
-
-export const residentMiBOf = async (daemon: Daemon): Promise<number> =>
-  (await daemon.metric("berth_process_resident_memory_bytes")) / 2 ** 20;
-export const cpuSecondsOf = (daemon: Daemon): Promise<number> => daemon.metric("berth_process_cpu_seconds_total");
-export const isIdle = async (daemon: Daemon): Promise<boolean> => (await daemon.metric("berth_queue_depth")) === 0;

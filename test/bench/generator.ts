@@ -62,9 +62,10 @@ export class Generator {
     });
   }
 
-  /** Runs for a second at least, and until every machine has an address of its own. */
-  async warmUp(): Promise<void> {
-    await this.#runUntil((ms) => ms > WARM_UP_LIMIT_MS || (ms > 1000 && !this.#granted.includes(0)));
+  /** Runs for a fifth of a round, up to a second, and on until every machine has an address of its own. */
+  async warmUp(roundSeconds: number): Promise<void> {
+    const leastMs = Math.min(roundSeconds * 200, 1000);
+    await this.#runUntil((ms) => ms > WARM_UP_LIMIT_MS || (ms > leastMs && !this.#granted.includes(0)));
     const distinct = new Set(this.#granted.filter(Boolean)).size;
     if (distinct < this.#granted.length) throw new Error(`${this.#granted.length} machines got ${distinct} addresses`);
   }

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { Cluster } from "#sandbox/cluster";
 import { ROOT } from "../../scripts/bundle.js";
+import { DEPLOY } from "../harness/deploy.js";
 
 export interface Settings {
   seconds: number;
@@ -15,7 +16,7 @@ export type Scenario = (settings: Settings) => Promise<void>;
 /** A cluster that runs the shipped bundles. */
 export function startCluster(): Promise<Cluster> {
   return Cluster.start({
-    deployFolder: join(ROOT, "deploy"),
+    deployFolder: DEPLOY,
     bundle: (program) => join(ROOT, "dist", `${program}.js`),
   });
 }

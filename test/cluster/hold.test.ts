@@ -1,12 +1,9 @@
-import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { NodeState } from "#api/kinds";
 import { findCondition } from "#kube/conditions";
 import { Node } from "#kube/kinds";
 import { eventually } from "#sandbox/eventually";
-import { readManifests } from "#sandbox/objects";
 import { SITE_LABEL, Site } from "#sites/kinds";
-import { ROOT } from "../../scripts/bundle.js";
 import { writesBy } from "../harness/cluster.js";
 import { isReady, useBed } from "./bed/bed.js";
 import { BUSYBOX_IMAGE } from "./bed/node-config.js";
@@ -61,7 +58,7 @@ async function addMember(name, address) {
 }
 
 beforeAll(async () => {
-  await cluster.apply(...readManifests(join(ROOT, "deploy/crds")));
+  await cluster.installCrds();
   await cluster.client.apply(Site, { metadata: { name: "shop" }, spec: {} });
   [a, b, outsider] = await Promise.all([
     addMember("a", "10.30.0.1"),

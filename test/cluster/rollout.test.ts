@@ -1,11 +1,8 @@
-import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { Node } from "#kube/kinds";
 import { DaemonSet, MODE_ANNOTATION } from "#rollout/daemonset";
 import { SET_LABEL, StaticPodSet } from "#rollout/static-kinds";
 import { eventually } from "#sandbox/eventually";
-import { readManifests } from "#sandbox/objects";
-import { ROOT } from "../../scripts/bundle.js";
 import { program } from "../harness/programs.js";
 import { rolloutReaches, staticPodSet } from "../harness/rollout.js";
 import { isReady, useBed } from "./bed/bed.js";
@@ -33,7 +30,7 @@ const serves = (selector, wanted) =>
   eventually(async () => expect(await serving(selector)).toEqual(wanted), { timeoutMs: 90_000, intervalMs: 200 });
 
 beforeAll(async () => {
-  await cluster.apply(...readManifests(join(ROOT, "deploy/crds")));
+  await cluster.installCrds();
   [a, b, c] = await Promise.all([
     ...["a", "b", "c"].map((name) => bed.addNode(name, KUBELET)),
     cluster.startController({

@@ -1,10 +1,7 @@
-import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { NodeState } from "#api/kinds";
 import { eventually } from "#sandbox/eventually";
-import { readManifests } from "#sandbox/objects";
 import { SITE_LABEL, Site } from "#sites/kinds";
-import { ROOT } from "../../scripts/bundle.js";
 import { mac, pool } from "../harness/objects.js";
 import { loadBalancer, settled } from "../harness/services.js";
 import { isReady, useBed } from "./bed/bed.js";
@@ -40,7 +37,7 @@ async function candidates(address) {
 }
 
 beforeAll(async () => {
-  await cluster.apply(...readManifests(join(ROOT, "deploy/crds")));
+  await cluster.installCrds();
   await cluster.apply(pool("shop", {}, { interface: undefined }));
   await cluster.client.apply(Site, { metadata: { name: "shop" }, spec: { servicePool: "default/shop" } });
   [customer, , ...members] = await Promise.all([

@@ -26,9 +26,9 @@ export const scenario: Scenario = async ({ macs, rounds, seconds }) => {
   const pools = Math.ceil(macs / 50);
   const manyPools = numbers(pools).map((n) => subnet(toAddress("172.16.0.0") + n * 256, 24));
   const sites = [
-    await startSite(cluster, "plain", macs, [subnet(toAddress("10.0.0.0"), 12)]),
-    await startSite(cluster, "large", macs * 10, [subnet(toAddress("10.16.0.0"), 12)]),
-    await startSite(cluster, "divided", macs, manyPools),
+    await startSite(cluster, seconds, "plain", macs, [subnet(toAddress("10.0.0.0"), 12)]),
+    await startSite(cluster, seconds, "large", macs * 10, [subnet(toAddress("10.16.0.0"), 12)]),
+    await startSite(cluster, seconds, "divided", macs, manyPools),
   ];
   await controller.stop();
 
@@ -61,7 +61,13 @@ function subnet(base: number, prefix: number): Partial<IPv4Config> {
 }
 
 /** The agent starts last, so that its peak includes listing the whole ledger. */
-async function startSite(cluster: Cluster, name: string, machines: number, configs: Partial<IPv4Config>[]) {
+async function startSite(
+  cluster: Cluster,
+  seconds: number,
+  name: string,
+  machines: number,
+  configs: Partial<IPv4Config>[],
+) {
   const node = await cluster.addNode(name, { site: name });
   const guest = await cluster.addGuest({ node, mac: mac(0xffffff), name: `${name}-guest` });
   await node.cutUplink();
@@ -74,7 +80,7 @@ async function startSite(cluster: Cluster, name: string, machines: number, confi
 
   const { pid } = (await cluster.startAgent(node)).process;
   const generator = new Generator(guest, machines, addresses);
-  await generator.warmUp();
+  await generator.warmUp(seconds);
   return {
     title: `${machines} MACs in ${pools.length} ${pools.length === 1 ? "pool" : "pools"}`,
     pid,

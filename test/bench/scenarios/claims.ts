@@ -11,25 +11,13 @@ import { Process, run } from "#sandbox/process";
 import { ROOT } from "../../../scripts/bundle.js";
 import { pool } from "../../harness/objects.js";
 import { upstreamCrd } from "../../harness/upstream.js";
-import {
-  CONCURRENCY,
-  claimOf,
-  isIdle,
-  macOf,
-  nameOf,
-  numbers,
-  PATIENT,
-  realisticVm,
-  residentMiBOf,
-  writesOf,
-} from "../fleet.js";
+import { isIdle, residentMiBOf, startController, writesOf } from "../controller.js";
+import { CONCURRENCY, claimOf, macOf, nameOf, numbers, PATIENT, realisticVm } from "../fleet.js";
 import { type Comparison, median, medianSecondsFor, printComparisons, printFigures, secondsFor } from "../report.js";
 import { type Scenario, startCluster } from "../scenario.js";
 
 const FLOOR_WRITES = 2000;
 const CHURN_ROUNDS = 4;
-// Lease renewals would count as writes.
-const flags = ["--no-leader-election"];
 
 /** Many claims at once; a restart; the command line; then memory, with a VM for each claim. */
 export const scenario: Scenario = async ({ macs: count, rounds }) => {
@@ -39,7 +27,7 @@ export const scenario: Scenario = async ({ macs: count, rounds }) => {
   await pMap(numbers(count), (n) => client.create(Claim, claimOf(n)), CONCURRENCY);
   const floorRate = await bareStatusWriteRate(cluster, Math.min(count, FLOOR_WRITES));
 
-  const controller = await cluster.startController({ flags });
+  const controller = await startController(cluster);
   const allocating = await secondsFor(() => allocated(cluster, controller, count));
   const writes = await writesOf(controller);
   const addresses = (await client.list(Claim)).flatMap(

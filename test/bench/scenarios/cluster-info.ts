@@ -3,7 +3,8 @@ import { ClusterInfo, type ClusterStatus, clusterInfoRef } from "#fleet/kinds";
 import { Node } from "#kube/kinds";
 import { eventually } from "#sandbox/eventually";
 import { startHub } from "../../harness/hub.js";
-import { CONCURRENCY, cpuSecondsOf, numbers, PATIENT, residentMiBOf } from "../fleet.js";
+import { cpuSecondsOf, residentMiBOf, startController } from "../controller.js";
+import { CONCURRENCY, numbers, PATIENT } from "../fleet.js";
 import { printComparisons, printFigures, secondsFor } from "../report.js";
 import { type Scenario, startCluster } from "../scenario.js";
 
@@ -33,14 +34,12 @@ export const scenario: Scenario = async ({ macs }) => {
   const hubWrites = () =>
     hub.api.requests().filter(({ verb, user }) => verb === "patch" && user.username === hub.user).length;
 
-  const controller = await cluster.startController({
-    flags: [
-      "--no-leader-election",
-      "--controllers=cluster-info",
-      `--cluster-name=${NAME}`,
-      `--hub-kubeconfig=${hub.api.writeKubeconfig({ token: hub.token })}`,
-    ],
-  });
+  const controller = await startController(
+    cluster,
+    "--controllers=cluster-info",
+    `--cluster-name=${NAME}`,
+    `--hub-kubeconfig=${hub.api.writeKubeconfig({ token: hub.token })}`,
+  );
   await until(({ nodeList }) => nodeList?.length === nodes.length);
   const [atFirst, version] = [hubWrites(), (await info())?.metadata.resourceVersion];
   const floor = await secondsFor(() => setReady("True"));

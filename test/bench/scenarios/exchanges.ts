@@ -33,7 +33,7 @@ export const scenario: Scenario = async (settings) => {
     console.log(`Measuring ${name}`);
     const server = await start();
     const generator = new Generator(guest, macs, server.addresses);
-    await generator.warmUp();
+    await generator.warmUp(seconds);
     saturated.set(name, await measure(server.pid, rounds, () => generator.run(seconds)));
     // Or the first server would pay for compiling this part of the generator.
     await generator.latencies(seconds / 10);

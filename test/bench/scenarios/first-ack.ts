@@ -11,7 +11,7 @@ import { type Scenario, startCluster } from "../scenario.js";
 
 /** Long enough for the cluster to be idle again. */
 const GAP_MS = 60;
-const WARM_UP = 16;
+const MOST_WARM_UPS = 16;
 const ASK_EVERY_MS = 1;
 
 /** From creating one claim to its machine's first ACK, while a block fills up. */
@@ -19,13 +19,14 @@ export const scenario: Scenario = async ({ macs }) => {
   const cluster = await startCluster();
   const { client } = cluster;
   const samples = Math.min(Math.ceil(macs / 40), 240);
+  const warmUps = Math.min(samples, MOST_WARM_UPS);
   const medianMs = async (work: (n: number) => Promise<unknown>) => {
     const times: number[] = [];
-    for (let n = 0; n < WARM_UP + samples; n++) {
+    for (let n = 0; n < warmUps + samples; n++) {
       await sleep(GAP_MS);
       times.push(await secondsFor(() => work(n)));
     }
-    return median(times.slice(WARM_UP)) * 1000;
+    return median(times.slice(warmUps)) * 1000;
   };
 
   const other = await medianMs((n) => client.create(Claim, claimOf(n)));

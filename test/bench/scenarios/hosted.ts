@@ -1,15 +1,14 @@
 import pMap from "p-map";
 import { HostedCluster } from "#api/hosted-kinds";
 import { Machine, MachineSet } from "#capi/kinds";
-import { Client } from "#kube/client";
-import { Connection } from "#kube/connection";
+import type { Client } from "#kube/client";
 import { ConfigMap, Node } from "#kube/kinds";
 import { EndpointSlice, SERVICE_NAME_LABEL, Service } from "#kube/networking";
 import { type Kind, type KubeObject, keyOf, type Ref } from "#kube/object";
 import { VirtualMachine } from "#kubevirt/kinds";
 import { Pod } from "#rollout/pods";
 import { ApiServer } from "#sandbox/api-server";
-import { eventually } from "#sandbox/eventually";
+import { clientOf } from "#sandbox/client";
 import { BERTH_NAMESPACE as namespace } from "#sandbox/identities";
 import { podRef, upgradePod } from "../../../apps/controller/features/hosted-cluster/machines/upgrade-objects.js";
 import {
@@ -23,7 +22,8 @@ import {
   tenantService,
 } from "../../harness/hosted-machines.js";
 import { standInCrd } from "../../harness/upstream.js";
-import { cpuSecondsOf, isIdle, numbers, PATIENT, residentMiBOf } from "../fleet.js";
+import { cpuSecondsOf, residentMiBOf, startController, untilIdle } from "../controller.js";
+import { numbers } from "../fleet.js";
 import { type Comparison, printComparisons, printFigures, secondsFor } from "../report.js";
 import { type Scenario, startCluster } from "../scenario.js";
 
@@ -63,7 +63,7 @@ export const scenario: Scenario = async ({ macs }) => {
   const each = (work: (name: string, n: number) => Promise<unknown>) => pMap(names, work, WORKERS);
   const [cluster, api] = await Promise.all([startCluster(), ApiServer.start()]);
   const home = cluster.client;
-  const guest = new Client(Connection.load({ kubeconfig: api.kubeconfig }), { name: "bench" });
+  const guest = clientOf(api);
   await cluster.apply(standInCrd(Machine, { status: true }), standInCrd(MachineSet), standInCrd(VirtualMachine));
 
   const hosted = { namespace, name: "guest" };
@@ -79,19 +79,17 @@ export const scenario: Scenario = async ({ macs }) => {
     await addMachine(home, { namespace, name, labels, annotations, ownerReferences }, { status });
     await Promise.all([addNode(guest, name), addVm(home, name, [], namespace)]);
   });
-  const controller = await cluster.startController({
-    flags: [
-      "--no-leader-election",
-      "--controllers=hosted-cluster",
-      "--hosted-parts=node,drainer,machine,inplaceupgrader",
-      `--target-kubeconfig=${api.kubeconfig}`,
-    ],
-  });
+  const controller = await startController(
+    cluster,
+    "--controllers=hosted-cluster",
+    "--hosted-parts=node,drainer,machine,inplaceupgrader",
+    `--target-kubeconfig=${api.kubeconfig}`,
+  );
 
   const rows: Record<string, Comparison> = {};
   async function compare(work: string, real: () => Promise<unknown>, bare: Parameters<typeof each>[0]) {
     const seconds = await secondsFor(real);
-    await eventually(() => isIdle(controller), PATIENT);
+    await untilIdle(controller);
     const other = await secondsFor(() => each(bare));
     rows[`${work}, ${count} nodes`] = { berth: seconds, other, unit: "s", against: "the same bare writes" };
   }
@@ -154,7 +152,7 @@ export const scenario: Scenario = async ({ macs }) => {
 
   const cpuBefore = await cpuSecondsOf(controller);
   for (const n of numbers(EVENTS)) await bareNode(names[n % count]!, `event ${n}`);
-  await eventually(() => isIdle(controller), PATIENT);
+  await untilIdle(controller);
   printComparisons(rows);
   printFigures({
     "controller CPU ms for one change of a Node": (((await cpuSecondsOf(controller)) - cpuBefore) * 1000) / EVENTS,

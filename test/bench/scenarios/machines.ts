@@ -7,7 +7,8 @@ import { clientOf } from "#sandbox/client";
 import { eventually } from "#sandbox/eventually";
 import { addCluster, addMachine, base64 } from "../../harness/bootstrap.js";
 import { upstreamCrd } from "../../harness/upstream.js";
-import { CONCURRENCY, cpuSecondsOf, isIdle, numbers, PATIENT, residentMiBOf, writesOf } from "../fleet.js";
+import { cpuSecondsOf, isIdle, residentMiBOf, startController, writesOf } from "../controller.js";
+import { CONCURRENCY, numbers, PATIENT } from "../fleet.js";
 import { printComparisons, printFigures, secondsFor } from "../report.js";
 import { type Scenario, startCluster } from "../scenario.js";
 
@@ -25,7 +26,7 @@ export const scenario: Scenario = async ({ macs }) => {
   await cluster.patch(Cluster, "lab", { spec: { paused: true } });
   await pMap(numbers(count), (n) => addMachine(client, "lab", `worker-${n}`), CONCURRENCY);
 
-  const controller = await cluster.startController({ flags: ["--no-leader-election", "--controllers=bootstrap"] });
+  const controller = await startController(cluster, "--controllers=bootstrap");
   const passes = (least: number) =>
     eventually(async () => (await writesOf(controller)) >= least && (await isIdle(controller)), PATIENT);
   await passes(count);

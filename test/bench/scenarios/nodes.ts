@@ -7,7 +7,8 @@ import { Lease, microTime, Node } from "#kube/kinds";
 import { eventually } from "#sandbox/eventually";
 import { BERTH_NAMESPACE } from "#sandbox/identities";
 import { pool } from "../../harness/objects.js";
-import { CONCURRENCY, cpuSecondsOf, isIdle, numbers, PATIENT, residentMiBOf, writesOf } from "../fleet.js";
+import { cpuSecondsOf, isIdle, residentMiBOf, startController, writesOf } from "../controller.js";
+import { CONCURRENCY, numbers, PATIENT } from "../fleet.js";
 import { printComparisons, printFigures, secondsFor } from "../report.js";
 import { type Scenario, startCluster } from "../scenario.js";
 
@@ -39,7 +40,7 @@ export const scenario: Scenario = async ({ macs, seconds }) => {
   await pMap(names, (name) => renew(name), CONCURRENCY);
   await cluster.apply(...vlans.map((n) => poolOf(n, "10.0.0.53")));
 
-  const controller = await cluster.startController({ flags: ["--no-leader-election"] });
+  const controller = await startController(cluster);
   const settled = (holds: () => Promise<boolean>) =>
     eventually(async () => (await isIdle(controller)) && (await holds()), PATIENT);
   const allAreTold = (dns: string) =>

@@ -5,7 +5,8 @@ import { eventually } from "#sandbox/eventually";
 import { SITE_LABEL, Site } from "#sites/kinds";
 import { pool } from "../../harness/objects.js";
 import { loadBalancer, settled } from "../../harness/services.js";
-import { CONCURRENCY, isIdle, numbers, PATIENT, residentMiBOf, writesOf } from "../fleet.js";
+import { isIdle, residentMiBOf, startController, untilIdle, writesOf } from "../controller.js";
+import { CONCURRENCY, numbers, PATIENT } from "../fleet.js";
 import { printComparisons, printFigures, secondsFor } from "../report.js";
 import { type Scenario, startCluster } from "../scenario.js";
 
@@ -32,8 +33,8 @@ export const scenario: Scenario = async ({ macs }) => {
     pMap(nodes, ({ metadata }) => client.patch(Node, metadata, { metadata: { labels: { floor: "1" } } }), CONCURRENCY),
   );
 
-  const controller = await cluster.startController({ flags: ["--no-leader-election"] });
-  await eventually(() => isIdle(controller), PATIENT);
+  const controller = await startController(cluster);
+  await untilIdle(controller);
   const applySites = async (tier: string) => {
     const spec: Site["spec"] = {
       labels: { tier },
@@ -76,7 +77,7 @@ export const scenario: Scenario = async ({ macs }) => {
     CONCURRENCY,
   );
   const addService = async (name: string) => {
-    await eventually(() => isIdle(controller), PATIENT);
+    await untilIdle(controller);
     const before = await writesOf(controller);
     const seconds = await secondsFor(async () => {
       await cluster.apply(loadBalancer(name, { sites: "*" }));

@@ -6,7 +6,8 @@ import { SiteWorkload } from "#sites/workload";
 import { Deployments } from "../../../apps/controller/features/site-workload/children.js";
 import { WORKLOAD_KEY } from "../../../apps/controller/features/site-workload/names.js";
 import { workload } from "../../harness/workloads.js";
-import { CONCURRENCY, isIdle, numbers, PATIENT, residentMiBOf, writesOf } from "../fleet.js";
+import { residentMiBOf, startController, untilIdle, writesOf } from "../controller.js";
+import { CONCURRENCY, numbers, PATIENT } from "../fleet.js";
 import { median, printComparisons, printFigures, secondsFor } from "../report.js";
 import { type Scenario, startCluster } from "../scenario.js";
 
@@ -34,7 +35,7 @@ export const scenario: Scenario = async ({ macs, rounds }) => {
   const sites = numbers(Math.ceil(macs / 20)).map((n) => `site-${n}`);
   const taint = { key: "edge", effect: "NoSchedule" } as const;
   await pMap(sites, (name) => client.create(Site, { metadata: { name }, spec: { taints: [taint] } }), CONCURRENCY);
-  const controller = await cluster.startController({ flags: ["--no-leader-election", "--controllers=site-workload"] });
+  const controller = await startController(cluster, "--controllers=site-workload");
 
   const bare = (image: string, site: string) => {
     const labels = { app: "bare", [SITE_LABEL]: site };
@@ -52,7 +53,7 @@ export const scenario: Scenario = async ({ macs, rounds }) => {
         (await cluster.get(SiteWorkload, "web")).status?.observedGeneration === metadata.generation;
       await eventually(isDone, { ...PATIENT, intervalMs: 25 });
     });
-    await eventually(() => isIdle(controller), PATIENT);
+    await untilIdle(controller);
     const children = await client.list(Deployment, { labelSelector: WORKLOAD_KEY });
     const reached = children.filter(({ spec }) => spec.template.spec.containers[0]?.image === image).length;
     if (reached !== sites.length) throw new Error(`${image} reached ${reached} of ${sites.length} sites`);

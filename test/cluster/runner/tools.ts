@@ -26,8 +26,10 @@ const DEBIAN_PACKAGES = {
 
 const fetched = (name: string) => findTool(name, join(PREFIX, "bin"));
 
+export const findClusterTool = (name: string): string | undefined => fetched(name) ?? findBinary(name);
+
 export function tool(name: string): string {
-  const path = fetched(name) ?? findBinary(name);
+  const path = findClusterTool(name);
   if (!path) throw new Error(`${name} is not installed`);
   return path;
 }

@@ -5,7 +5,6 @@ import { VirtualMachineNetworkConfig as Claim, IPBlock, IPPool, NodeState } from
 import { ALLOW_DELETION_ANNOTATION } from "#api/names";
 import { DaemonSet } from "#deploy/agent";
 import { Lease, Node, ServiceAccount } from "#kube/kinds";
-import { findBinary } from "#sandbox/binaries";
 import { clientOf } from "#sandbox/client";
 import { eventually } from "#sandbox/eventually";
 import { BERTH_NAMESPACE } from "#sandbox/identities";
@@ -14,19 +13,21 @@ import { parseManifests } from "#sandbox/objects";
 import { ROOT } from "../../../scripts/bundle.js";
 import { ruleFile } from "../../../scripts/monitoring/alerts.js";
 import { dashboard } from "../../../scripts/monitoring/dashboard.js";
+import { findClusterTool } from "../../cluster/runner/tools.js";
 import { useCluster } from "../../harness/cluster.js";
 import { finish, kubectlFor } from "../../harness/kubectl.js";
-import { needs } from "../../harness/needs.js";
+import { cannotRun } from "../../harness/needs.js";
 import { addressOf, claim, mac, pool } from "../../harness/objects.js";
 
 const cluster = await useCluster();
 const kubectl = kubectlFor(cluster);
 const forbidden = (message = /./) => ({ code: 403, message: expect.stringMatching(message) });
 
+const needsHelm = () => findClusterTool("helm") ?? cannotRun("needs helm, on the PATH or from `npm run test:cluster`");
+
 function helm(...args) {
-  needs("helm");
   return finish([
-    findBinary("helm"),
+    needsHelm(),
     "template",
     "berth",
     join(ROOT, "deploy/chart"),
@@ -106,7 +107,7 @@ describe("with the chart's controller", () => {
   });
 
   test("one value mounts the static pods' folder, and one has berth roll the agents out", async () => {
-    needs("helm");
+    needsHelm();
     expect(JSON.stringify(await cluster.get(DaemonSet, key))).not.toMatch(/static.pod/i);
     await install("--set=controllers.static-pod-set=true,agent.rollout=Manual");
     await eventually(async () => {
@@ -114,11 +115,11 @@ describe("with the chart's controller", () => {
       expect([metadata.annotations["berth.dev/rollout"], spec.updateStrategy.type]).toEqual(["Manual", "OnDelete"]);
       expectStaticPods(spec.template.spec);
     });
-    for (const name of ["static-pod-set", "daemonset-rollout"]) expect(controller.logs).toContain(`"${name}"`);
+    for (const name of ["static-pod-set", "daemonset-rollout"]) await controller.process.printed(`"${name}"`);
   });
 
   test("a pool in use is deleted only once it is annotated", async () => {
-    needs("helm");
+    needsHelm();
     await cluster.apply(pool("lab"), pool("idle"), claim("web", mac(1)));
     await addressOf(cluster, "web");
     const tryDeleting = () => kubectl("delete bpool lab --dry-run=server");
@@ -131,7 +132,7 @@ describe("with the chart's controller", () => {
   });
 
   test("an agent writes only its own node's objects, and reads no Node or Secret", async () => {
-    needs("helm");
+    needsHelm();
     await Promise.all(["a", "b"].map((name) => cluster.client.apply(Node, { metadata: { name } })));
     const agent = clientOf(await cluster.identities.agent("a"));
     const report = (name) => agent.patch(NodeState, { name }, { status: { segments: [] } }, { subresource: "status" });
