@@ -88,8 +88,8 @@ test("etcd takes a block whose every entry is as large as it can be", async () =
   await cluster.delete(IPBlock, "full");
 });
 
-describe("a PC in QEMU", { timeout: 2200_000 }, () => {
-  const patience = { timeoutMs: 40_000, intervalMs: 100 };
+describe("a PC in QEMU", { timeout: 300_000 }, () => {
+  const patience = { timeoutMs: 240_000, intervalMs: 100 };
   const longPath = `${"deep/".repeat(35)}uefi.ipxe`;
   let started;
 

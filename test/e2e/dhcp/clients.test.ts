@@ -49,7 +49,9 @@ test("udhcpc, dhclient and dhcpcd each bind, renew by unicast and rebind, with t
   };
   await Promise.all(DHCP_CLIENTS.map(lifecycle));
   for (const agent of agents) {
-    expect(await agent.metric("berth_answers_total", { type: "ACK" })).toBeGreaterThanOrEqual(2 * DHCP_CLIENTS.length);
+    await expect
+      .poll(() => agent.metric("berth_answers_total", { type: "ACK" }))
+      .toBeGreaterThanOrEqual(2 * DHCP_CLIENTS.length);
     expect(await agent.metric("berth_answers_total", { type: "NAK" })).toBe(0);
   }
 });

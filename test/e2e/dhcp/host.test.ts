@@ -119,3 +119,9 @@ test("a Primary that stops gives up its Lease and its port, and its successor an
       .map((frame) => macText(frame, 6));
   await expect.poll(announcers).toContain((await segmentOf(cluster, secondary)).mac);
 });
+
+test("an agent that only serves DHCP listens on its own port, and on none of the host's interfaces", async () => {
+  const { node } = await startLab(cluster);
+  const sockets = await node.run("ss", "--packet", "--all", "--no-header");
+  expect(sockets.trim().split("\n")).toEqual([expect.stringMatching(/:berth/)]);
+});

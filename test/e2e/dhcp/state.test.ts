@@ -92,7 +92,7 @@ test("another node's state is set aside", async () => {
   await agent.kill();
   writeFileSync(file("pools.json"), read("pools.json").replace('"node-a"', '"node-z"'));
   await agent.start().ready();
-  expect(agent.process.output).toMatch(/belongs to node .*node-z.*set a state file aside/);
+  await agent.process.printed(/belongs to node .*node-z.*set a state file aside/);
   await offered(wire, mac(1));
 });
 
@@ -104,7 +104,7 @@ test("a folder that cannot be written stops nothing, and is filled once it can b
   await agent.start().ready();
   await offered(wire, mac(1));
   await expect.poll(() => agent.metric("berth_agent_unsaved_files")).toBe(3);
-  expect(agent.process.output.match(/cannot save state/g)).toHaveLength(1);
+  await expect.poll(() => agent.process.output.match(/cannot save state/g)).toHaveLength(1);
 
   rmSync(file("."));
   await expect.poll(() => read(BLOCK)).toContain(mac(1));

@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { eventually } from "#sandbox/eventually";
+import { residentMiB } from "../../bench/measure.js";
 import { useCluster, writesBy } from "../../harness/cluster.js";
 import { getLease } from "../../harness/dhcp.js";
 import { program } from "../../harness/programs.js";
@@ -33,9 +33,12 @@ await eventually(async () => {
   return served?.reason === "Served" && used === 2;
 });
 const atRest = writes().length;
+const writesSinceRest = () =>
+  writes()
+    .slice(atRest)
+    .filter((write) => !isRenewal(write));
 
-const residentMiB = ({ agent }: Member) =>
-  Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${agent.process.pid}/status`, "utf8"))![1]) / 1024;
+const memoryOf = ({ agent }: Member) => residentMiB(agent.process.pid);
 
 /** Waits until every agent has read this many more frames, and asks for /healthz all along. */
 async function endure(frames: number): Promise<void> {
@@ -68,9 +71,9 @@ test("a flood from one guest costs no memory, log lines or API writes, and keeps
 
   // The heap and the bounded tables first reach their working size.
   await endure(60_000);
-  const before = site.members.map(residentMiB);
+  const before = site.members.map(memoryOf);
   await endure(140_000);
-  site.members.forEach((member, index) => expect(residentMiB(member) - before[index]!).toBeLessThan(8));
+  site.members.forEach((member, index) => expect(memoryOf(member) - before[index]!).toBeLessThan(8));
 
   expect((await getLease(known.guest)).address).toBe(known.address);
   const acks = await answered(standby, "ACK");
@@ -91,18 +94,10 @@ test("a flood from one guest costs no memory, log lines or API writes, and keeps
     expect(lines.length).toBeLessThanOrEqual(allowedLines);
     expect(lines.filter((line) => !line.includes("declined"))).toEqual([]);
   }
-  expect(
-    writes()
-      .slice(atRest)
-      .filter((write) => !isRenewal(write)),
-  ).toEqual([]);
+  expect(writesSinceRest()).toEqual([]);
 });
 
 test("at rest nothing is written but Lease renewals", async () => {
   await renewals(atRest, 2);
-  expect(
-    writes()
-      .slice(atRest)
-      .filter((write) => !isRenewal(write)),
-  ).toEqual([]);
+  expect(writesSinceRest()).toEqual([]);
 });

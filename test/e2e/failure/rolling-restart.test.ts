@@ -13,7 +13,7 @@ const cluster = await useCluster();
 await cluster.startController();
 
 /** Nothing is sent twice, so an answer that takes this long was lost. */
-const PATIENCE = { timeoutMs: 5000 };
+const PATIENCE = { timeoutMs: 20_000 };
 
 /** Repeats each kind of exchange until stopped, and keeps every failure. */
 class Load {

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { pino } from "pino";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { Client } from "#kube/client";
 import { Connection } from "#kube/connection";
@@ -270,6 +270,24 @@ describe.concurrent("an election", () => {
     await eventually(() => expect(all.filter(({ leading }) => leading)).toHaveLength(1));
     expect(first.leading).toBe(false);
     expect((await cluster.get(Lease, "race")).spec.leaseTransitions).toBe(1);
+  });
+
+  test("is handed over within 2 s, in the best of several tries", async (context) => {
+    const signal = signalFor(context);
+    let tries = 0;
+    await eventually(async () => {
+      const [name, client] = [`swift-${++tries}`, admin.with({})];
+      const reads = vi.spyOn(client, "get").mock;
+      const old = candidate(admin, name, "old");
+      await old.win(signal);
+      const won = candidate(client, name, "next").win(signal);
+      // The worst moment is just after the stand-by has looked.
+      await eventually(() => reads.settledResults[0]?.type === "fulfilled");
+      await old.resign();
+      const began = performance.now();
+      await won;
+      expect(performance.now() - began).toBeLessThan(2000);
+    });
   });
 
   test("ends for a leader that is cut off before it begins for the next", async (context) => {

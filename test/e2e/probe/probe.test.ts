@@ -50,8 +50,8 @@ test("a foreign server, squatters and a contested serverIP are found, outlast a 
 
   await expect.poll(conflict).toMatch(`${mac(51)} uses the free address 10.20.0.10`);
   await expect.poll(conflict).toMatch(/Another DHCP server, 10\.20\.0\.2 \(52:54:00:00:00:32\).*"rogue\.example"/);
-  expect(await conflict()).toMatch(`${mac(50)} uses the serverIP 10.20.0.2, and had it first`);
-  expect(await controller.metric("berth_pool_conflicts", { reason: "ForeignServer" })).toBe(1);
+  await expect.poll(conflict).toMatch(`${mac(50)} uses the serverIP 10.20.0.2, and had it first`);
+  await expect.poll(() => controller.metric("berth_pool_conflicts", { reason: "ForeignServer" })).toBe(1);
   await expect.poll(async () => (await cluster.get(IPPool, "lab")).status.ipv4.available).toBe(1);
 
   await cluster.apply(claim("web-1", mac(1)));
@@ -126,7 +126,7 @@ test("nodes that cannot hear each other are named until they can", async () => {
       reason: "NodeIsolated",
       message: expect.stringMatching(/node-a, node-b: .*VLAN/),
     });
-  expect(await controller.metric("berth_pool_isolated_nodes")).toBe(2);
+  await expect.poll(() => controller.metric("berth_pool_isolated_nodes")).toBe(2);
   await nodes[1].restoreUplink();
   await expect.poll(() => conditionOf("Served")).toMatchObject({ reason: "Served" });
 });

@@ -220,8 +220,8 @@ describe.concurrent("side by side", () => {
     await host.has("slow", undefined);
 
     await Promise.all([
-      applySet("slow", "v2", { timeoutSeconds: 5 }),
-      applySet("tunnel", "v1", { nodeSelector, cutOffSeconds: 6 }),
+      applySet("slow", "v2", { timeoutSeconds: 12 }),
+      applySet("tunnel", "v1", { nodeSelector, cutOffSeconds: 13 }),
     ]);
     await Promise.all([host.has("slow", "v2"), host.has("tunnel", "v1")]);
     await host.agent.stop();

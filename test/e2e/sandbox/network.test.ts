@@ -12,8 +12,8 @@ const network = await Network.open();
 
 const DIAL = `net.connect(7, process.argv[1], () => end("connected")).on("error", ({ code }) => end(code));
 const end = (outcome) => process.stdout.write(outcome, () => process.exit());
-setTimeout(end, 4000, "silence");`;
-const dial = (host, address) => host.run(process.execPath, "-e", DIAL, address);
+setTimeout(end, Number(process.argv[2]), "silence");`;
+const dial = (host, address, waitMs = 30_000) => host.run(process.execPath, "-e", DIAL, address, String(waitMs));
 
 test("the sandbox has no route out", async () => {
   expect(await network.host.ip("route show default")).toBe("");
@@ -27,7 +27,7 @@ test("a management link can be cut, black-holed and restored", async () => {
   expect(await dial(node, API_ADDRESS)).toBe("ENETUNREACH");
   await node.restoreManagement();
   await node.blackHoleManagement();
-  expect(await dial(node, API_ADDRESS)).toBe("silence");
+  expect(await dial(node, API_ADDRESS, 4000)).toBe("silence");
   await node.restoreManagement();
   expect(await dial(node, API_ADDRESS)).toBe("connected");
 });

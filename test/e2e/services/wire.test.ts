@@ -137,14 +137,11 @@ test("at rest nothing is written, and the holder is not taken for a squatter", a
   const writes = () =>
     writesBy(cluster.api, ...cluster.daemons).filter(({ objectRef }) => objectRef?.resource !== "leases");
   // The last test's effects may still be reaching the pool's status.
-  await eventually(
-    async () => {
-      const before = writes().length;
-      await beats(web, 5);
-      expect(writes().slice(before)).toEqual([]);
-    },
-    { timeoutMs: 5000 },
-  );
+  await eventually(async () => {
+    const before = writes().length;
+    await beats(web, 5);
+    expect(writes().slice(before)).toEqual([]);
+  });
   expect(findCondition(await cluster.get(IPPool, "shop"), "Conflict")?.status).toBe("False");
 });
 
@@ -165,12 +162,11 @@ test("with the API server down, a healed partition ends with one holder, and a r
   await expect.poll(() => announcers(web, from).at(-1)).toBe(last.mac);
 });
 
-test("with the API server down, the address moves within 3 s of its holder's death", async () => {
+// How soon is tested in election.test.ts, on a clock that a busy machine cannot stall.
+test("with the API server down, the address moves at its holder's death", async () => {
   const dead = await holderOf(web);
   const from = outside.frames.length;
   await dead.node.powerOff();
-  const next = await eventually(() => announcers(web, from).find((one) => one !== dead.mac) ?? false, {
-    timeoutMs: 3000,
-  });
+  const next = await eventually(() => announcers(web, from).find((one) => one !== dead.mac) ?? false);
   expect((await holderOf(web)).mac).toBe(next);
 });
