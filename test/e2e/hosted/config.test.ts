@@ -9,8 +9,9 @@ import { parseKey } from "#kube/object";
 import { eventually } from "#sandbox/eventually";
 import { ROOT } from "../../../scripts/bundle.js";
 import { writesBy } from "../../harness/cluster.js";
+import { accountFrom } from "../../harness/deploy.js";
 import { ApiProxy } from "../../harness/proxy.js";
-import { accountFrom, hostedCluster, useHosted } from "./hosted.fixture.js";
+import { hostedCluster, useHosted } from "./hosted.fixture.js";
 
 const kindOf = (apiVersion, kind, namespaced = true) => ({
   apiVersion,
@@ -395,7 +396,7 @@ test("a writer that keeps undoing a change is named, and no secret is told", asy
   });
   await shows("Contested", "ChangesUndone", 'Secret default/bundled: "rival" keeps changing .data.password');
   await holds(guest, Secret, "bundled", { password: btoa(PASSWORD) });
-  expect(controller.logs).toContain("a change keeps being undone");
+  await controller.process.printed("a change keeps being undone");
 
   const told = JSON.stringify([home.daemons.map(({ logs }) => logs), await statusOf(), await home.client.list(Event)]);
   for (const value of [PASSWORD, btoa(PASSWORD), btoa("theirs"), guestAccount.token]) expect(told).not.toContain(value);

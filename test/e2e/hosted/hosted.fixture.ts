@@ -1,29 +1,10 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { HostedCluster } from "#api/hosted-kinds";
 import { findCondition } from "#kube/conditions";
 import { Daemon } from "#sandbox/daemon";
-import { parseManifests } from "#sandbox/objects";
 import { nextPort } from "#sandbox/ports";
-import { ROOT } from "../../../scripts/bundle.js";
 import { useCluster } from "../../harness/cluster.js";
+import { accountFrom, manifestsIn } from "../../harness/deploy.js";
 import { program } from "../../harness/programs.js";
-
-const manifestsIn = (file) => parseManifests(readFileSync(join(ROOT, "deploy", file), "utf8"));
-
-/** Applies a file of deploy/ as `kubectl apply -n` would, and gives the identity of the account in it. */
-export async function accountFrom(cluster, file, into = "default") {
-  const objects = manifestsIn(file).map((it) => ({ ...it, metadata: { namespace: into, ...it.metadata } }));
-  await cluster.apply(...objects);
-  const { name, namespace } = objects.find(({ kind }) => kind === "ServiceAccount").metadata;
-  const path = `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`;
-  const { status } = await cluster.client.request("POST", path, { body: { spec: {} } });
-  return {
-    user: `system:serviceaccount:${namespace}:${name}`,
-    token: status.token,
-    kubeconfig: cluster.api.writeKubeconfig({ token: status.token, namespace }),
-  };
-}
 
 export const hostedCluster = (spec = {}, metadata = {}) => ({
   apiVersion: HostedCluster.apiVersion,

@@ -8,6 +8,7 @@ import { Pod } from "#kube/pods";
 import { VirtualMachine } from "#kubevirt/kinds";
 import { eventually } from "#sandbox/eventually";
 import { useCluster, writesBy } from "../../harness/cluster.js";
+import { accountFrom } from "../../harness/deploy.js";
 import {
   addMachine,
   addNode,
@@ -21,7 +22,7 @@ import {
 } from "../../harness/hosted-machines.js";
 import { ApiProxy } from "../../harness/proxy.js";
 import { standInCrd, upstreamCrd } from "../../harness/upstream.js";
-import { accountFrom, hostedCluster, useHosted } from "./hosted.fixture.js";
+import { hostedCluster, useHosted } from "./hosted.fixture.js";
 
 const [{ home, guest, homeAccount, guestAccount, startController, conditionOf }, infra] = await Promise.all([
   useHosted(),
