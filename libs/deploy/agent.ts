@@ -3,8 +3,6 @@ import { BUDGET_ANNOTATION, MODE_ANNOTATION } from "#rollout/daemonset";
 import { AGENT, confined, fromField, labelsOf, probes } from "./pods.js";
 import type { AgentSettings } from "./settings.js";
 
-export { DaemonSet };
-
 const HOST_ROOT = "/host";
 const STATE_DIR = "/var/lib/berth";
 

@@ -1,8 +1,6 @@
 import { pickKeys } from "#kube/object";
 import { type ContainerStatus, identityOf, type Pod } from "#kube/pods";
 
-export { Pod } from "#kube/pods";
-
 export const HASH_LABEL = "controller-revision-hash";
 
 const MAX_PROBLEM = 300;

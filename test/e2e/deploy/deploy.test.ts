@@ -3,7 +3,7 @@ import { join, relative } from "node:path";
 import { describe, expect, test } from "vitest";
 import { VirtualMachineNetworkConfig as Claim, IPBlock, IPPool, NodeState } from "#api/kinds";
 import { ALLOW_DELETION_ANNOTATION } from "#api/names";
-import { DaemonSet } from "#deploy/agent";
+import { DaemonSet } from "#kube/apps";
 import { Lease, Node, ServiceAccount } from "#kube/kinds";
 import { clientOf } from "#sandbox/client";
 import { eventually } from "#sandbox/eventually";
