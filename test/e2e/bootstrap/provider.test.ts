@@ -245,7 +245,7 @@ test("a token is renewed until its Machine has a Node or goes, and a pool's is r
   await client.create(Worker, {
     metadata: { namespace, name: "pool-config", ownerReferences: ownedBy(MachinePool, pool) },
   });
-  await start("--join-token-seconds=4");
+  await start("--join-token-seconds=10");
   const [waits, joins, goes, pooled] = await Promise.all([...names, "pool"].map((name) => dataOf(name)));
   expect(pooled).toContain("K0S_VERSION=v1.32.4+k0s.1");
   expect(pooled).not.toMatch(/hostname-override|machine-name/);

@@ -3,6 +3,7 @@ import { isPaused } from "#capi/kinds";
 import { findCondition, timestamp, type Verdict } from "#kube/conditions";
 import { isConflict, messageOf } from "#kube/errors";
 import { sameJson } from "#kube/same";
+import { Unreachable } from "#remote/remote-cluster";
 import type { Context } from "#runtime/feature";
 import { Blocked } from "./blocked.js";
 import { publish } from "./publish.js";
@@ -24,7 +25,8 @@ function isSettled(subject: Subject, lifeMs: number): boolean {
 
 function verdictOn(error: unknown): Verdict {
   if (isConflict(error)) throw error;
-  return { ok: false, reason: error instanceof Blocked ? error.reason : "InternalError", message: messageOf(error) };
+  const reason = error instanceof Unreachable ? "WorkloadClusterUnreachable" : "InternalError";
+  return { ok: false, reason: error instanceof Blocked ? error.reason : reason, message: messageOf(error) };
 }
 
 /** Gives the delay until the next look, if one is needed. */
