@@ -65,6 +65,14 @@ test("a kustomize component turns static pods on", async () => {
   expect(named(objects, "ClusterRoleBinding", "berth-controller-static-pod-set")).toBeDefined();
 });
 
+test("by default the controller may write only berth's own kinds and Events, and reads no Secret or Pod", async () => {
+  const { rules } = named(await rendered(), "ClusterRole", "berth-controller");
+  const foreign = rules.filter(({ apiGroups }) => apiGroups[0] !== "berth.dev");
+  const written = foreign.filter(({ verbs }) => verbs.some((verb) => !["get", "list", "watch"].includes(verb)));
+  expect(written.flatMap((rule) => rule.resources)).toEqual(["events"]);
+  expect(foreign.flatMap((rule) => rule.resources).join()).not.toMatch(/secrets|pods/);
+});
+
 test("the chart grants nothing for a controller that is off, and refuses a misspelt value", async () => {
   const resources = (objects) => named(objects, "ClusterRole").rules.flatMap((rule) => rule.resources);
   expect(resources(await rendered())).toContain("virtualmachines");
