@@ -216,7 +216,7 @@ spec:
                       - node
                       - address
                 conditions:
-                  description: "Synced: the members have the labels, annotations and taints. GatewayReady: a gateway is elected and published. PodsHeld: spec.holdFor protects every member's pods."
+                  description: "Synced: the members have the labels, annotations and taints, and no field needs a controller that is off. GatewayReady: a gateway is elected and published. PodsHeld: spec.holdFor protects every member's pods."
                   type: array
                   items:
                     type: object

@@ -126,7 +126,7 @@ export const site = z
         conditions: conditions
           .optional()
           .describe(
-            "Synced: the members have the labels, annotations and taints. GatewayReady: a gateway is elected and published. PodsHeld: spec.holdFor protects every member's pods.",
+            "Synced: the members have the labels, annotations and taints, and no field needs a controller that is off. GatewayReady: a gateway is elected and published. PodsHeld: spec.holdFor protects every member's pods.",
           ),
       })
       .optional()
