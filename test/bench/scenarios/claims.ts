@@ -17,7 +17,7 @@ import { type Comparison, median, medianSecondsFor, printComparisons, printFigur
 import { type Scenario, startCluster } from "../scenario.js";
 
 const FLOOR_WRITES = 2000;
-const CHURN_ROUNDS = 4;
+const CHURN_ROUNDS = 12;
 
 /** Many claims at once; a restart; the command line; then memory, with a VM for each claim. */
 export const scenario: Scenario = async ({ macs: count, rounds }) => {
