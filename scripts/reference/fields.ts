@@ -32,6 +32,8 @@ function rowsBelow(schema: Schema, path: string): string[][] {
     return rowsBelow(schema.additionalProperties, `${path}.*`);
   return Object.entries((schema.properties ?? {}) as Record<string, Schema>).flatMap(([name, field]) => {
     const full = path ? `${path}.${name}` : name;
+    // A CRD may not describe its own metadata.
+    if (full === "metadata") return rowsBelow(field, full);
     const required = schema.required?.includes(name) ?? false;
     return [[code(full), typeOf(field), rulesOf(field, required), field.description ?? ""], ...rowsBelow(field, full)];
   });
