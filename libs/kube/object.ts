@@ -6,6 +6,18 @@ export interface OwnerReference {
   controller?: boolean;
 }
 
+/** A tree of fields, as the API server records who owns them. */
+export interface FieldSet {
+  [step: string]: FieldSet;
+}
+
+export interface ManagedFields {
+  manager?: string;
+  operation?: string;
+  time?: string;
+  fieldsV1?: FieldSet;
+}
+
 export interface Metadata {
   name: string;
   namespace?: string;
@@ -18,7 +30,7 @@ export interface Metadata {
   annotations?: Record<string, string>;
   ownerReferences?: OwnerReference[];
   finalizers?: string[];
-  managedFields?: object[];
+  managedFields?: ManagedFields[];
 }
 
 export interface KubeObject {
@@ -73,6 +85,17 @@ export function ownedBy(kind: Kind, { metadata }: KubeObject): OwnerReference[] 
 
 export const controllerOf = (object: KubeObject | undefined): OwnerReference | undefined =>
   object?.metadata.ownerReferences?.find(({ controller }) => controller);
+
+/** What a manager has applied, and still owns. */
+export const appliedBy = (manager: string, { metadata }: KubeObject): ManagedFields | undefined =>
+  metadata.managedFields?.find((entry) => entry.manager === manager && entry.operation === "Apply");
+
+/** Which object this is, at which version, and whether it is going. For a `trim`. */
+export function identityOf({
+  metadata: { name, namespace, uid, resourceVersion, deletionTimestamp },
+}: KubeObject): Metadata {
+  return { name, namespace, uid, resourceVersion, deletionTimestamp };
+}
 
 /** Some of an object's labels or annotations, for a `trim`. Undefined if none is left. */
 export function pickKeys(

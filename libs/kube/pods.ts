@@ -1,5 +1,5 @@
 import type { V1NodeAffinity, V1Taint, V1Toleration } from "@kubernetes/client-node";
-import type { Kind, KubeObject, Metadata } from "./object.js";
+import type { Kind, KubeObject } from "./object.js";
 
 /** On the API server's copy of a static pod. */
 export const MIRROR_ANNOTATION = "kubernetes.io/config.mirror";
@@ -29,11 +29,6 @@ export interface Pod extends KubeObject {
 }
 
 export const Pod: Kind<Pod> = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
-
-/** What every `trim` of a pod keeps. */
-export function identityOf({ metadata: { name, namespace, uid, resourceVersion, deletionTimestamp } }: Pod): Metadata {
-  return { name, namespace, uid, resourceVersion, deletionTimestamp };
-}
 
 export const isMirror = ({ metadata }: Pod): boolean => metadata.annotations?.[MIRROR_ANNOTATION] !== undefined;
 

@@ -80,7 +80,7 @@ export async function readRevision(client: Client, { metadata, status }: DaemonS
   const hash = newest?.metadata.labels?.[HASH_LABEL];
   if (!hash) return undefined;
   // Going back to an earlier template renumbers its ControllerRevision, so that one's creation says nothing.
-  const writes = (newest.metadata.managedFields ?? []) as { time?: string }[];
+  const writes = newest.metadata.managedFields ?? [];
   return { hash, since: Math.max(0, ...writes.map(({ time }) => Date.parse(time ?? "") || 0)) };
 }
 

@@ -1,5 +1,5 @@
-import { pickKeys } from "#kube/object";
-import { type ContainerStatus, identityOf, type Pod } from "#kube/pods";
+import { identityOf, pickKeys } from "#kube/object";
+import type { ContainerStatus, Pod } from "#kube/pods";
 
 export const HASH_LABEL = "controller-revision-hash";
 

@@ -12,8 +12,11 @@ export const Site: Kind<Site> = { apiVersion: `${GROUP}/${VERSION}`, kind: "Site
 
 export const siteOf = (node: Node | undefined): string | undefined => node?.metadata.labels?.[SITE_LABEL] || undefined;
 
-export const isReady = ({ status }: Node): boolean =>
-  status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
+/** The status of its Ready condition. */
+export const readinessOf = (node: Node | undefined): string | undefined =>
+  node?.status?.conditions?.find(({ type }) => type === "Ready")?.status;
+
+export const isReady = (node: Node): boolean => readinessOf(node) === "True";
 
 /** A node's InternalIP, else its ExternalIP. */
 export function addressOf({ status }: Node): string | undefined {

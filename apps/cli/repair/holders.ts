@@ -11,12 +11,15 @@ import { isOurs, LoadBalancers } from "#sites/load-balancer";
 import { wishesOf } from "#sites/service-slots";
 import { listAll } from "../read.js";
 
+type Pools = Map<string, IPPool>;
+
 /** One reader for each kind that holds addresses. A demand's `bound` is what its status remembers. */
-const READERS: ((client: Client) => Promise<Demand[]>)[] = [readClaims, readAddressClaims, readServices];
+const READERS: ((client: Client, pools: Pools) => Promise<Demand[]>)[] = [readClaims, readAddressClaims, readServices];
 
 /** From every namespace: a block that lacked one tenant's entries would give their addresses away. */
 export async function readDemands(client: Client): Promise<Demand[]> {
-  return (await Promise.all(READERS.map((read) => read(client)))).flat();
+  const pools = await byKey(client, IPPool);
+  return (await Promise.all(READERS.map((read) => read(client, pools)))).flat();
 }
 
 async function readClaims(client: Client): Promise<Demand[]> {
@@ -30,22 +33,17 @@ async function readClaims(client: Client): Promise<Demand[]> {
   );
 }
 
-async function readAddressClaims(client: Client): Promise<Demand[]> {
-  const [claims, addresses, pools] = await Promise.all([
-    byKey(client, IPAddressClaim),
-    byKey(client, IPAddress),
-    byKey(client, IPPool),
-  ]);
+async function readAddressClaims(client: Client, pools: Pools): Promise<Demand[]> {
+  const [claims, addresses] = await Promise.all([byKey(client, IPAddressClaim), byKey(client, IPAddress)]);
   return [...claims].flatMap(([key, claim]) => {
     const pool = pools.get(poolKeyOf(claim) ?? "");
     return pool ? addressDemand(claim, pool, addresses.get(key)) : [];
   });
 }
 
-async function readServices(client: Client): Promise<Demand[]> {
-  const [services, pools, sites] = await Promise.all([
+async function readServices(client: Client, pools: Pools): Promise<Demand[]> {
+  const [services, sites] = await Promise.all([
     listAll(client, LoadBalancers, { fieldSelector: LoadBalancers.fieldSelector }),
-    byKey(client, IPPool),
     byKey(client, Site),
   ]);
   const slots = services.filter(isOurs).flatMap((service) => wishesOf(service, { pools, sites }).slots);

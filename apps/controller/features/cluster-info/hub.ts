@@ -14,7 +14,7 @@ export class Hub {
   private ahead?: { of: ClusterInfo | undefined; object: ClusterInfo | undefined };
 
   constructor(context: Context, kubeconfig: string, cluster: string, onChange: (now?: ClusterInfo) => void) {
-    this.client = clusterFromFile(context, kubeconfig, { name: "the hub" }).client;
+    this.client = clusterFromFile(context, kubeconfig, "the hub").client;
     this.followed = new Followed({ ...context, client: this.client }, ClusterInfo, clusterInfoRef(cluster), () => {
       if (this.ahead?.of !== this.followed.object) this.ahead = undefined;
       onChange(this.followed.object);

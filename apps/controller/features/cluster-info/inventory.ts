@@ -3,7 +3,7 @@ import type { ClusterStatus } from "#fleet/kinds";
 import { faultsOf } from "#ipam/faults";
 import type { Node } from "#kube/kinds";
 import { keyOf, pickKeys } from "#kube/object";
-import { isReady } from "#sites/kinds";
+import { isReady, readinessOf } from "#sites/kinds";
 
 // With the spec and the other fields, these stay under the 1.5 MiB that etcd takes.
 const NODE_BYTES = 1 << 20;
@@ -26,11 +26,11 @@ function asManyAsFit<T>(items: T[], bytes: number): T[] {
   return items.filter((item) => left >= 0 && (left -= JSON.stringify(item).length + 1) >= 0);
 }
 
-const entryOf = ({ metadata: { name, labels }, status }: Node) => ({
-  name,
-  capacity: status?.capacity as Record<string, string> | undefined,
-  labels: pickKeys(labels, (key) => LABELS.has(key) || key.startsWith("node-role.kubernetes.io/")),
-  conditions: [{ type: "Ready", status: status?.conditions?.find(({ type }) => type === "Ready")?.status }],
+const entryOf = (node: Node) => ({
+  name: node.metadata.name,
+  capacity: node.status?.capacity as Record<string, string> | undefined,
+  labels: pickKeys(node.metadata.labels, (key) => LABELS.has(key) || key.startsWith("node-role.kubernetes.io/")),
+  conditions: [{ type: "Ready", status: readinessOf(node) }],
 });
 
 export const nodeFields = (nodes: Node[]): ClusterStatus => ({

@@ -4,6 +4,7 @@ import { Connection, type ConnectionOptions } from "#kube/connection";
 import { isConflict, messageOf } from "#kube/errors";
 import { Secret } from "#kube/kinds";
 import { keyOf } from "#kube/object";
+import { encode } from "#kube/secret-data";
 import type { Context } from "#runtime/feature";
 import { type Pair, parseAuthorities, parsePair } from "./credentials.js";
 import type { Options } from "./flags.js";
@@ -66,8 +67,7 @@ export class LogServer {
     try {
       if (this.isStarting || this.secret.read()) return;
       const { selfSignedServer } = await import("#pki/x509");
-      const pair = Object.entries(await selfSignedServer(PAIR_SECRET, Date.now()));
-      const data = Object.fromEntries(pair.map(([name, pem]) => [name, btoa(pem)]));
+      const data = encode(await selfSignedServer(PAIR_SECRET, Date.now()));
       await client.create(Secret, { metadata: this.secret.ref, type: "kubernetes.io/tls", data });
     } catch (error) {
       if (!isConflict(error)) this.pairProblem = messageOf(error);

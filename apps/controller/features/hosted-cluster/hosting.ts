@@ -29,7 +29,7 @@ export function startHosting(context: Context, options: HostingOptions): Hosting
   const { namespace } = context;
   const clusters = context.cache(OwnCluster);
   const reach = (name: string, file: string | undefined) => {
-    const remote = file ? clusterFromFile(context, file, { name: `the ${name} cluster` }) : context;
+    const remote = file ? clusterFromFile(context, file, `the ${name} cluster`) : context;
     return abroad(context, name, remote.client);
   };
 

@@ -19,15 +19,10 @@ const BURST_MS = 20;
 /** Planning costs pools times nodes. At this pace it takes a small share of a core, however large the cluster. */
 const MEMBERS_PER_MS = 100;
 
-const aboutPools = (state: NodeState | undefined) => ({
-  ...state?.status,
-  announce: undefined,
-  identity: undefined,
-  neighbours: undefined,
-  providerID: undefined,
-  staticPods: undefined,
-  conditions: undefined,
-});
+function aboutPools(state: NodeState | undefined) {
+  const { segments, findings, onlyPools, nic } = state?.status ?? {};
+  return { segments, findings, onlyPools, nic };
+}
 
 export const nodeState = defineFeature({
   name: "node-state",

@@ -1,5 +1,5 @@
-import { pickKeys } from "#kube/object";
-import { identityOf, isFinished, isMirror, MIRROR_ANNOTATION, Pod } from "#kube/pods";
+import { identityOf, pickKeys } from "#kube/object";
+import { isFinished, isMirror, MIRROR_ANNOTATION, Pod } from "#kube/pods";
 import type { Watch } from "#runtime/feature";
 
 /** On a held pod: the toleration as it was, in JSON. Not a label, which would reach selectors and network policy. */

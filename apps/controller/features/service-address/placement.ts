@@ -1,12 +1,13 @@
 import { IPPool, NodeState } from "#api/kinds";
 import { parseCIDR } from "#ipam/ranges";
 import { Node } from "#kube/kinds";
+import { MultiIndex } from "#kube/multi-index";
 import { type EndpointSlice, SERVICE_NAME_LABEL } from "#kube/networking";
 import { keyOf } from "#kube/object";
 import { sameJson } from "#kube/same";
 import { matches } from "#kube/selector";
 import type { Context } from "#runtime/feature";
-import { Site } from "#sites/kinds";
+import { readinessOf, Site } from "#sites/kinds";
 import { isOurs, type LoadBalancer, LoadBalancers } from "#sites/load-balancer";
 import { membersService } from "#sites/members";
 import { type Allocation, allocationsOf } from "#sites/service-slots";
@@ -18,7 +19,6 @@ import { isLocal, Slices } from "./watches.js";
 const BURST_MS = 20;
 const REST_PER_PLAN = 10;
 
-const readinessOf = (node: Node | undefined) => node?.status?.conditions?.find(({ type }) => type === "Ready")?.status;
 const serviceOf = ({ metadata }: EndpointSlice) => `${metadata.namespace}/${metadata.labels?.[SERVICE_NAME_LABEL]}`;
 
 /**
@@ -28,7 +28,7 @@ const serviceOf = ({ metadata }: EndpointSlice) => `${metadata.namespace}/${meta
 export function startPlacement(context: Context, onProblems: (service: string) => void) {
   const { cache } = context;
   const members = context.use(membersService);
-  const slices = new Map<string, Map<string, EndpointSlice>>();
+  const slicesByService = new MultiIndex();
   let current: Plan | undefined;
   let restMs = 0;
 
@@ -52,7 +52,8 @@ export function startPlacement(context: Context, onProblems: (service: string) =
 
   const endpointsOf = (service: string): Endpoints => {
     const nodes = new Map<string, boolean>();
-    for (const { addressType, endpoints } of slices.get(service)?.values() ?? []) {
+    for (const key of slicesByService.having(service)) {
+      const { addressType, endpoints } = cache(Slices).get(key) ?? {};
       for (const { nodeName, conditions } of endpoints ?? [])
         if (nodeName && addressType === "IPv4") nodes.set(nodeName, nodes.get(nodeName) || conditions?.ready !== false);
     }
@@ -110,11 +111,9 @@ export function startPlacement(context: Context, onProblems: (service: string) =
     if (now?.spec.announce || current?.orders.has(name)) writes.add(name);
     if (!sameJson(now?.status?.announce, before?.status?.announce)) replanIfUsed();
   });
-  context.on(Slices, (key, now, before) => {
-    if (before && slices.get(serviceOf(before))?.delete(key) && slices.get(serviceOf(before))?.size === 0)
-      slices.delete(serviceOf(before));
-    if (now) slices.set(serviceOf(now), (slices.get(serviceOf(now)) ?? new Map()).set(key, now));
-    if ([now, before].some((slice) => slice && isLocal(cache(LoadBalancers).get(serviceOf(slice))))) replan();
+  context.on(Slices, (key, now) => {
+    const services = slicesByService.set(key, now ? [serviceOf(now)] : []);
+    if (services.some((service) => isLocal(cache(LoadBalancers).get(service)))) replan();
   });
 
   return (service: string): SiteProblem[] | undefined => current?.problems.get(service);

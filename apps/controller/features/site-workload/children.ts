@@ -1,7 +1,7 @@
 import { GROUP } from "#api/kinds";
 import { Deployment, StatefulSet } from "#kube/apps";
 import { Service } from "#kube/networking";
-import { controllerOf, type KubeObject, pickKeys } from "#kube/object";
+import { appliedBy, controllerOf, identityOf, type KubeObject, pickKeys } from "#kube/object";
 import type { Watch } from "#runtime/feature";
 import { SITE_LABEL } from "#sites/kinds";
 import { SiteWorkload } from "#sites/workload";
@@ -29,26 +29,20 @@ export interface Child extends KubeObject {
 
 export type ChildKind = Watch<Child>;
 
-export function trim({ metadata, spec, status = {} }: Child): Child {
-  const { name, namespace, uid, resourceVersion, generation, deletionTimestamp, ownerReferences } = metadata;
+export function trim(child: Child): Child {
+  const { metadata, spec, status = {} } = child;
   const ours = (key: string) => key.startsWith(GROUP);
-  const entries = metadata.managedFields as { manager: string; operation: string; fieldsV1: object }[] | undefined;
-  const entry = entries?.find(({ manager, operation }) => manager === MANAGER && operation === "Apply");
   return {
     metadata: {
-      name,
-      namespace,
-      uid,
-      resourceVersion,
-      generation,
-      deletionTimestamp,
-      ownerReferences,
+      ...identityOf(child),
+      generation: metadata.generation,
+      ownerReferences: metadata.ownerReferences,
       labels: pickKeys(metadata.labels, ours),
       annotations: pickKeys(metadata.annotations, ours),
     },
     spec: { replicas: spec.replicas, clusterIP: spec.clusterIP },
     status: { ...status, conditions: status.conditions?.filter(({ type }) => type === "ReplicaFailure") },
-    applied: JSON.stringify(entry?.fieldsV1),
+    applied: JSON.stringify(appliedBy(MANAGER, child)?.fieldsV1),
   };
 }
 

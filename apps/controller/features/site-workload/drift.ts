@@ -1,9 +1,5 @@
+import type { FieldSet } from "#kube/object";
 import { type Child, REVISION } from "./children.js";
-
-/** The `fieldsV1` of an entry in `managedFields`. */
-interface FieldSet {
-  [step: string]: FieldSet;
-}
 
 /**
  * Whether a child is as berth wants it. Values cannot be compared, since the API server and webhooks rewrite them

@@ -4,9 +4,10 @@ import { durationMs } from "#kube/duration";
 import type { Node } from "#kube/kinds";
 import { controllerOf } from "#kube/object";
 import { isFinished, isMirror, type Pod } from "#kube/pods";
+import { readinessOf } from "#sites/kinds";
 import { annotationOf } from "./roster.js";
 import { isOfUpgrade } from "./upgrade-objects.js";
-import type { Annotations } from "./work.js";
+import type { Annotations } from "../work.js";
 
 export const DESIRED_DRAIN = "berth.dev/desiredDrain";
 export const APPLIED_DRAIN = "berth.dev/lastAppliedDrain";
@@ -51,7 +52,7 @@ export const drainSecondsOf = (machine: Machine | undefined): number =>
 
 /** The pods that must go before the node counts as drained. */
 export function podsInTheWay(node: Node, pods: Pod[], now: number): Pod[] {
-  const isSilent = node.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "Unknown");
+  const isSilent = readinessOf(node) === "Unknown";
   return pods.filter((pod) => {
     const { deletionTimestamp = "" } = pod.metadata;
     const stays = isMirror(pod) || controllerOf(pod)?.kind === "DaemonSet" || isOfUpgrade(pod);

@@ -20,7 +20,7 @@ import {
   verbOf,
 } from "./drain.js";
 import { annotationOf, machineRoster, OwnMachine } from "./roster.js";
-import { annotate, gated, type Outcome, quoted } from "./work.js";
+import { annotate, gated, type Outcome, quoted } from "../work.js";
 
 const EVICTIONS_AT_ONCE = 4;
 

@@ -17,7 +17,7 @@ import {
   slicesFor,
   Vms,
 } from "./slices.js";
-import { gated, troubleWith } from "./work.js";
+import { gated, troubleWith } from "../work.js";
 
 const Services = { ...Service, local: true };
 const Slices = { ...EndpointSlice, local: true, labelSelector: `${MANAGED_BY.label}=${MANAGED_BY.value}` };

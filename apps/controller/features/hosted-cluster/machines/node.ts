@@ -5,7 +5,7 @@ import { type MarkRecord, marksOn, stepTo, takeStep } from "#kube/marks";
 import type { Part } from "../part.js";
 import { marksFor, RECORD, recordOn } from "./machine-marks.js";
 import { machineRoster, nodeNameOf, OwnMachine } from "./roster.js";
-import { annotate, gated, isBehind, superseded } from "./work.js";
+import { annotate, gated, isBehind, superseded } from "../work.js";
 
 /** Keeps each Node's labels and taints in step with its Machine. */
 export const node: Part = {

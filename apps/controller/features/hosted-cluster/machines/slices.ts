@@ -3,7 +3,7 @@ import type { HostedCluster } from "#api/hosted-kinds";
 import { digest, shorten } from "#api/names";
 import { CLUSTER_NAME_LABEL, type Machine } from "#capi/kinds";
 import { type EndpointSlice, SERVICE_NAME_LABEL, type Service } from "#kube/networking";
-import { keyOf, type KubeObject, ownedBy } from "#kube/object";
+import { identityOf, keyOf, type KubeObject, ownedBy } from "#kube/object";
 import { VirtualMachine } from "#kubevirt/kinds";
 import type { Watch } from "#runtime/feature";
 import { clusterNameOf } from "./roster.js";
@@ -31,9 +31,8 @@ export const Vms: Watch<Vm> = {
   ...VirtualMachine,
   local: true,
   trim(vm) {
-    const { name, namespace, uid, resourceVersion, deletionTimestamp } = vm.metadata;
     return {
-      metadata: { name, namespace, uid, resourceVersion, deletionTimestamp },
+      metadata: identityOf(vm),
       spec: { template: { spec: { domain: { devices: { interfaces: [{ ports: portsOf(vm) }] } } } } },
     };
   },

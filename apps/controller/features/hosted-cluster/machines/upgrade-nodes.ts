@@ -9,7 +9,7 @@ import { machineRoster, nodeNameOf, OwnMachine, OwnMachineSet, setNameOf } from 
 import { isOfUpgrade, podRef, UPGRADE_IMAGE, UpgradePods, upgradePod } from "./upgrade-objects.js";
 import { turnsOf } from "./upgrade-plan.js";
 import { nextStep } from "./upgrade-step.js";
-import { annotate, gated, isBehind } from "./work.js";
+import { annotate, gated, isBehind } from "../work.js";
 
 /** Takes each node that has a turn through its upgrade, and removes the upgrade pods of all others. */
 export function upgradeNodes(hosting: Hosting): void {

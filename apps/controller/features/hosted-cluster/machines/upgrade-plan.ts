@@ -11,7 +11,7 @@ import { isReady } from "#sites/kinds";
 import { DRAIN_MESSAGE, DRAIN_STATE, isDrained } from "./drain.js";
 import { annotationOf } from "./roster.js";
 import { CURRENT_CONFIG, DESIRED_CONFIG, isDegraded, REASON, STATE, saysDone } from "./upgrade-step.js";
-import { type Annotations, quoted } from "./work.js";
+import { type Annotations, quoted } from "../work.js";
 
 export const TARGET_VERSION = "berth.dev/nodePoolTargetConfigVersion";
 export const CURRENT_VERSION = "berth.dev/nodePoolCurrentConfigVersion";

@@ -19,7 +19,7 @@ import {
   upgradeNamespace,
 } from "./upgrade-objects.js";
 import { AT_REST, goalOf, IN_PROGRESS, planUpgrade, STOPPED, turnsOf } from "./upgrade-plan.js";
-import { type Annotations, annotate, gated, isBehind, type Outcome, quoted, troubleWith } from "./work.js";
+import { type Annotations, annotate, gated, isBehind, type Outcome, quoted, troubleWith } from "../work.js";
 
 const RETRY_MS = 5000;
 const CACHE_RETRY_MS = 500;

@@ -1,12 +1,12 @@
 // One node's way through an upgrade, once its MachineSet has given it a turn.
 import type { Machine } from "#capi/kinds";
 import type { Node } from "#kube/kinds";
-import type { Pod } from "#kube/pods";
+import { isFinished, type Pod } from "#kube/pods";
 import { isReady } from "#sites/kinds";
 import { isDrained } from "./drain.js";
 import { annotationOf } from "./roster.js";
 import { POD_VERSION } from "./upgrade-objects.js";
-import type { Annotations } from "./work.js";
+import type { Annotations } from "../work.js";
 
 /** These two are on the Node for the image, and on the Machine as berth's own record, which no kubelet can write. */
 export const DESIRED_CONFIG = "berth.dev/desiredConfig";
@@ -46,7 +46,7 @@ export function nextStep(version: string, machine: Machine, node: Node, pod: Pod
   // A failed node keeps its pod, for the log.
   if (isDegraded(node)) return { do: "wait" };
   if (!pod) return { do: "createPod" };
-  if (pod.status?.phase !== "Failed" && pod.status?.phase !== "Succeeded") return { do: "wait" };
+  if (!isFinished(pod)) return { do: "wait" };
   const ms = Date.parse(pod.metadata.creationTimestamp ?? "") + MIN_POD_LIFE_MS - now;
   return ms > 0 ? { do: "wait", ms } : { do: "deletePod" };
 }

@@ -1,10 +1,11 @@
 import { HostedCluster } from "#api/hosted-kinds";
-import { isConflict, messageOf } from "#kube/errors";
+import { messageOf } from "#kube/errors";
 import { ConfigMap } from "#kube/kinds";
 import { keyOf, ownedBy } from "#kube/object";
 import { certificatesIn } from "../certificates.js";
 import { OwnConfigMap } from "../kinds.js";
 import type { Hosting, Part } from "../part.js";
+import { gated } from "../work.js";
 
 const SOURCE_KEY = "ca-bundle.crt";
 /** Bounds how often the guest's users can make berth write at home. */
@@ -15,10 +16,8 @@ const COPIES = [
   { source: { ...ConfigMap, name: "default-ingress-cert" }, name: "observed-default-ingress-cert", key: "ca.crt" },
 ];
 
-function copyHome(
-  { context, guest, active, onChange, report }: Hosting,
-  { source, name, key }: (typeof COPIES)[number],
-) {
+function copyHome(hosting: Hosting, { source, name, key }: (typeof COPIES)[number]) {
+  const { context, guest, onChange } = hosting;
   const ref = { namespace: context.namespace, name };
   const followed = new Set<string>();
 
@@ -58,15 +57,12 @@ function copyHome(
     return undefined;
   }
 
-  const queue = context.queue(async () => {
-    const cluster = active();
-    try {
-      if (cluster) report(`ConfigMap ${name}`, await copy(cluster));
-    } catch (error) {
-      if (!isConflict(error)) report(`ConfigMap ${name}`, messageOf(error));
-      throw error;
-    }
-  }, `hosted-${name}`);
+  const sync = gated(
+    hosting,
+    () => `ConfigMap ${name}`,
+    async (_key, cluster) => ({ problem: await copy(cluster) }),
+  );
+  const queue = context.queue(sync, `hosted-${name}`);
   const soon = () => queue.addAfter("", PACE_MS);
   onChange(() => queue.add(""));
   context.on(OwnConfigMap, (changed) => changed === keyOf(ref) && soon());

@@ -1,7 +1,7 @@
 import type { HostedCluster } from "#api/hosted-kinds";
 import { findCondition, someOf, type Verdict } from "#kube/conditions";
 import { messageOf } from "#kube/errors";
-import { setFinalizer } from "#kube/finalizer";
+import { hasFinalizer, setFinalizer } from "#kube/finalizer";
 import { writeShare } from "#runtime/status";
 import { printable } from "../configured.js";
 import { OwnCluster } from "../kinds.js";
@@ -78,8 +78,8 @@ export function cleanUpOnDeletion({ context, guest, cluster, hold, onChange }: H
   const queue = context.queue(async () => {
     const now = cluster();
     if (!now) return;
-    const { deletionTimestamp, finalizers } = now.metadata;
-    const isHeld = finalizers?.includes(FINALIZER) ?? false;
+    const { deletionTimestamp } = now.metadata;
+    const isHeld = hasFinalizer(now, FINALIZER);
     const hang = (held: boolean) => setFinalizer(context.client, OwnCluster, now, FINALIZER, held);
     if (!deletionTimestamp) return isHeld === isOptedIn(now) ? show(now, isHeld ? ARMED : undefined) : hang(!isHeld);
     if (!isHeld) return;

@@ -6,12 +6,10 @@ import { fromBase64 } from "#kube/secret-data";
 import { certificatesIn } from "../certificates.js";
 import { type Manifest, manifest } from "../keeper/wanted.js";
 
-export type FullConfigMap = ConfigMap & { binaryData?: Record<string, string> };
-
 /** What the guest's objects are computed from: the HostedCluster, and what else is in its namespace. */
 export interface Inputs {
   cluster: HostedCluster;
-  configMap(this: void, name: string): FullConfigMap | undefined;
+  configMap(this: void, name: string): ConfigMap | undefined;
   secret(this: void, name: string): Secret | undefined;
   image(this: void, component: string): string;
   /** The control-plane Service, if any, that this webhook configuration may not call but does. */

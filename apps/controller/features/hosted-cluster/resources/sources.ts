@@ -7,7 +7,7 @@ import { keyOf } from "#kube/object";
 import { type Manifest, manifest, type Source } from "../keeper/wanted.js";
 import { releaseMapName } from "../release.js";
 import { parseBundle, render } from "./bundle.js";
-import { authorityIn, copyOf, type FullConfigMap, type Inputs, required } from "./inputs.js";
+import { authorityIn, copyOf, type Inputs, required } from "./inputs.js";
 import { konnectivityAgent } from "./konnectivity.js";
 
 type Spec = HostedCluster["spec"];
@@ -49,9 +49,9 @@ const nodeBootstrap = (group: string) => [
 ];
 
 /** Parsed once for each version of a ConfigMap. */
-const parsed = new WeakMap<FullConfigMap, Manifest[]>();
+const parsed = new WeakMap<ConfigMap, Manifest[]>();
 
-function objectsOf(configMap: FullConfigMap): Manifest[] {
+function objectsOf(configMap: ConfigMap): Manifest[] {
   const [binary] = Object.keys(configMap.binaryData ?? {});
   if (binary) throw new Error(`${binary} is not UTF-8 text`);
   const objects =

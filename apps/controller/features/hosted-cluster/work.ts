@@ -5,7 +5,7 @@ import type { InformerHealth } from "#kube/informer";
 import type { Kind, KubeObject } from "#kube/object";
 import type { Reconcile } from "#kube/queue";
 import { Unreachable } from "#remote/remote-cluster";
-import type { Hosting } from "../part.js";
+import type { Hosting } from "./part.js";
 
 export interface Outcome {
   problem?: string;
