@@ -71,7 +71,7 @@ export class PacketSocket {
     this.#fd = attempt({ action: "open a packet socket", capability: "NET_RAW", module: "af_packet" }, () =>
       libc.openSocket(libc.AF_PACKET, (fd) => listen(fd, index, arpOnly)),
     );
-    this.#release = whenReadable(this.#fd, () => this.#receive(), handlers.onError);
+    this.#release = whenReadable(this.#fd, () => this.receive(BATCHES_PER_WAKE), handlers.onError);
   }
 
   /** Where in `output` to write the next frame. It moves with each `send`. */
@@ -118,8 +118,9 @@ export class PacketSocket {
     this.#release();
   }
 
-  #receive(): void {
-    for (let round = 0; round < BATCHES_PER_WAKE && !this.#closed; round++) {
+  /** Gives the waiting frames to `onFrame`, up to this many batches. The event loop does so unasked. */
+  receive(batches: number): void {
+    for (let round = 0; round < batches && !this.#closed; round++) {
       const count = libc.recvmmsg(this.#fd, this.#inbox.headersFrom(0), BATCH_SIZE, 0, null);
       if (count < 0) return this.#receiveFailed(libc.lastErrno());
       this.#batching = true;

@@ -5,15 +5,17 @@ import { eventually, type Patience } from "./eventually.js";
 import type { Host } from "./host.js";
 import { openSocketOn } from "./socket.js";
 
+/** A bound, so that reading ends during a flood. */
+const BATCHES_IN_A_FULL_BUFFER = 256;
+
 /** Without an `xid`, it gets a random one. */
 export type WireRequest = Omit<Request, "xid"> & { xid?: number };
 
 /** Sends any frame from a machine's interface, and records the ARP and DHCP frames that arrive there. */
 export class Wire {
-  readonly frames: Buffer[] = [];
-  /** Those of the frames that come from a DHCP server. */
-  readonly replies: Reply[] = [];
   readonly socket: PacketSocket;
+  readonly #frames: Buffer[] = [];
+  readonly #replies: Reply[] = [];
 
   static open(host: Host, device = "eth0"): Wire {
     return new Wire(host, device);
@@ -24,13 +26,25 @@ export class Wire {
       onFrame: (input, offset, length) => {
         const frame = Buffer.from(input.subarray(offset, offset + length));
         const reply = readReply(frame);
-        this.frames.push(frame);
-        if (reply) this.replies.push(reply);
+        this.#frames.push(frame);
+        if (reply) this.#replies.push(reply);
       },
       onError(error) {
         throw error;
       },
     });
+  }
+
+  /** Includes those that the event loop has yet to read: a client's lease can be seen before then. */
+  get frames(): Buffer[] {
+    this.socket.receive(BATCHES_IN_A_FULL_BUFFER);
+    return this.#frames;
+  }
+
+  /** Those of the frames that come from a DHCP server. */
+  get replies(): Reply[] {
+    this.socket.receive(BATCHES_IN_A_FULL_BUFFER);
+    return this.#replies;
   }
 
   send(frame: Uint8Array): void {

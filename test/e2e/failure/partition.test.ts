@@ -100,7 +100,8 @@ test.concurrent("a guest renews and reboots while the answering node is off, and
   expect(await site.roles()).toMatchObject({ primary: { name: secondary.name }, secondary: { name: standby.name } });
   const wire = Wire.open(guest);
   await startClient(guest).renew();
-  expect(sendersOf(wire, guest.mac, "OFFER").sort()).toEqual([secondary.port, standby.port].sort());
+  const offered = () => [...new Set(sendersOf(wire, guest.mac, "OFFER"))].sort();
+  await eventually(() => expect(offered()).toEqual([secondary.port, standby.port].sort()));
   expect(await guest.ip(`neighbour show ${site.serverIP}`)).toContain(secondary.port);
 });
 

@@ -53,6 +53,18 @@ test("a wire carries frames between guests on different nodes", async () => {
   listener.close();
 });
 
+test("a wire shows a frame before the event loop has turned", async () => {
+  const guests = await Promise.all([210, 211].map((index) => network.addGuest({ mac: mac(index) })));
+  const [speaker, listener] = guests.map((guest) => Wire.open(guest));
+  const frame = buildRequest({ type: "DISCOVER", mac: mac(210), xid: 1 });
+  speaker.send(frame);
+  const deadline = performance.now() + 30_000;
+  while (listener.frames.length === 0 && performance.now() < deadline);
+  expect(listener.frames).toEqual([frame]);
+  speaker.close();
+  listener.close();
+});
+
 test.each(DHCP_CLIENTS)("%s binds, renews and rebinds with an independent server on another node", async (name) => {
   needs("dnsmasq");
   const [near, far] = await Promise.all([network.addNode("near"), network.addNode("far")]);
