@@ -68,6 +68,7 @@ const setSays = (name, key, wanted) => becomes(() => noteOn(home, MachineSet, na
 const shown = (text) => becomes(async () => (await conditionOf())?.message, has(text));
 const labelsOf = async (name) => (await guest.get(Node, name)).metadata.labels ?? {};
 const specOf = async (name) => (await guest.get(Node, name)).spec;
+const cordon = (name, unschedulable = true) => guest.patch(Node, name, { spec: { unschedulable } });
 const setReady = (name, ...how) => guest.client.patch(Node, { name }, { status: readiness(...how) }, STATUS);
 const writes = () =>
   [
@@ -124,13 +125,15 @@ const target = (set, version) => annotate(home, MachineSet, set, { nodePoolTarge
 const upgradePodOf = (node) => `${node.replace(/-\d+$/, "")}-upgrade/upgrade-${node}`;
 const podOn = (node) => eventually(() => guest.get(Pod, upgradePodOf(node)));
 
+async function ask(node, request, more = {}) {
+  await annotate(guest, Node, node, { ...more, desiredDrain: request });
+  await nodeSays(node, "lastAppliedDrain", request);
+}
+
 /** Plays the upgrade image, and the kubelet when the pod is deleted. */
 async function upgrade(node, version = "v2") {
   const { metadata } = await podOn(node);
-  for (const request of [`drain-${version}`, `uncordon-${version}`]) {
-    await annotate(guest, Node, node, { state: "Working", desiredDrain: request });
-    await nodeSays(node, "lastAppliedDrain", request);
-  }
+  for (const request of [`drain-${version}`, `uncordon-${version}`]) await ask(node, request, { state: "Working" });
   await annotate(guest, Node, node, { state: "Done", currentConfig: version });
   await stopPod(metadata.name, metadata.namespace);
 }
@@ -217,13 +220,11 @@ describe.concurrent("side by side", () => {
     );
     await addNode(guest.client, "empty", { annotations: berth({ desiredDrain: "reboot-1" }) });
     await nodeSays("empty", "drainState", "Invalid");
-    await annotate(guest, Node, "empty", { desiredDrain: "drain-1" });
-    await nodeSays("empty", "lastAppliedDrain", "drain-1");
+    await ask("empty", "drain-1");
 
     await Promise.all(
       names.map(async (name) => {
-        await annotate(guest, Node, name, { desiredDrain: "uncordon-0" });
-        await nodeSays(name, "lastAppliedDrain", "uncordon-0");
+        await ask(name, "uncordon-0");
         expect(await specOf(name)).toEqual({});
       }),
     );
@@ -303,6 +304,17 @@ describe.concurrent("side by side", () => {
     await becomes(() => guest.client.list(Secret, { namespace: "blue-upgrade" }), []);
   });
 
+  test("an upgrade lifts its own cordon, and leaves an administrator's", async () => {
+    await addPool("grey", 2, { nodePoolMaxUnavailable: "2" });
+    await cordon("grey-0");
+    await addPayload(home.client, "grey", "v2");
+    await target("grey", "v2");
+    await Promise.all([upgrade("grey-0"), upgrade("grey-1")]);
+    await setSays("grey", "CurrentConfigVersion", "v2");
+    expect([await specOf("grey-0"), await specOf("grey-1")]).toEqual([{ unschedulable: true }, {}]);
+    await becomes(() => guest.client.list(Secret, { namespace: "grey-upgrade" }), []);
+  });
+
   test("a pod that has ended is replaced, and never updated", async () => {
     await addPool("green", 1, { nodePoolMaxUnavailable: "5" });
     await addPayload(home.client, "green", "v2");
@@ -352,6 +364,24 @@ describe.concurrent("side by side", () => {
     await target("taken", null);
     await setSays("taken", "UpgradeInProgressFalse", undefined);
   });
+});
+
+test("uncordon lifts only berth's own cordon, even after a restart", async () => {
+  const names = ["ours", "theirs", "theirs-since", "never-drained"];
+  // Labelled as by a kubelet: the API server records no writers of an object that was made with no fields.
+  await Promise.all(names.map((name) => addNode(guest.client, name, { labels: { "kubernetes.io/hostname": name } })));
+  await Promise.all([cordon("theirs"), cordon("never-drained")]);
+  await Promise.all(["ours", "theirs", "theirs-since"].map((name) => ask(name, "drain-1")));
+  await ask("ours", "drain-2");
+
+  await controller.stop();
+  await cordon("theirs-since", false);
+  await cordon("theirs-since");
+  await controller.start().ready();
+  await Promise.all(names.map((name) => ask(name, "uncordon-1")));
+  const cordoned = { unschedulable: true };
+  expect(await Promise.all(names.map(specOf))).toEqual([{}, cordoned, cordoned, cordoned]);
+  for (const name of names) expect(await noteOn(guest, Node, name, "cordoned")).toBeUndefined();
 });
 
 /** Waits until the controller has had no work for longer than it gathers changes. */

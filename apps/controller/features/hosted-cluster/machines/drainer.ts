@@ -1,10 +1,12 @@
 import pMap from "p-map";
 import type { Machine } from "#capi/kinds";
+import type { Client } from "#kube/client";
 import { ApiError, isConflict } from "#kube/errors";
 import { Node } from "#kube/kinds";
 import { keyOf } from "#kube/object";
 import { Pod } from "#kube/pods";
 import type { Hosting, Part } from "../part.js";
+import { CORDON_MANAGER, CORDONED, hasOwnCordon } from "./cordon.js";
 import {
   APPLIED_DRAIN,
   DESIRED_DRAIN,
@@ -20,7 +22,7 @@ import {
   verbOf,
 } from "./drain.js";
 import { annotationOf, machineRoster, OwnMachine } from "./roster.js";
-import { annotate, gated, type Outcome, quoted } from "../work.js";
+import { type Annotations, annotate, gated, type Outcome, quoted } from "../work.js";
 
 const EVICTIONS_AT_ONCE = 4;
 
@@ -36,19 +38,27 @@ async function evict({ guest, active }: Hosting, { metadata }: Pod): Promise<str
   }
 }
 
+const cordon = (client: Client, node: Node, notes: Annotations) =>
+  annotate(
+    client.with({ name: CORDON_MANAGER }),
+    Node,
+    node,
+    { ...notes, [CORDONED]: "true" },
+    { unschedulable: true },
+  );
+
+function uncordon(client: Client, node: Node, request: string | undefined): Promise<Node> {
+  const done = { ...NO_PROGRESS, [APPLIED_DRAIN]: request, [CORDONED]: undefined };
+  return annotate(client, Node, node, done, hasOwnCordon(node) ? { unschedulable: null } : undefined);
+}
+
 /** One round of evictions. It waits for no pod, so a long drain holds no worker. */
 async function drain(hosting: Hosting, found: Node, request: string, machine: Machine | undefined): Promise<Outcome> {
   const { client } = hosting.guest;
   const start = startOf(found, request, Date.now());
   // Without the last acknowledgement, going back to that request is a request too.
   const begun = { [DRAIN_STARTED]: start.note, [APPLIED_DRAIN]: undefined };
-  const node = await annotate(
-    client,
-    Node,
-    found,
-    begun,
-    found.spec?.unschedulable ? undefined : { unschedulable: true },
-  );
+  const node = await (found.spec?.unschedulable ? annotate(client, Node, found, begun) : cordon(client, found, begun));
 
   const pods = await client.list(Pod, { fieldSelector: `spec.nodeName=${node.metadata.name}` });
   const left = await pMap(
@@ -100,14 +110,7 @@ export const drainer: Part = {
           [DRAIN_STATE]: "Invalid",
           [DRAIN_MESSAGE]: `${DESIRED_DRAIN} must be drain-ID or uncordon-ID`,
         };
-        if (verb === "uncordon")
-          await annotate(
-            guest.client,
-            Node,
-            node,
-            { ...NO_PROGRESS, [APPLIED_DRAIN]: request },
-            { unschedulable: null },
-          );
+        if (verb === "uncordon") await uncordon(guest.client, node, request);
         else await annotate(guest.client, Node, node, { ...NO_PROGRESS, ...(request && invalid) });
         return {};
       },
