@@ -6,17 +6,14 @@ import type { Context } from "#runtime/feature";
 import { writeShare } from "#runtime/status";
 import { OwnCluster } from "./kinds.js";
 import type { Hosting } from "./part.js";
+import { MAX_PROBLEM, printable } from "./printable.js";
 
 export const CONFIGURED = "Configured";
 export const NOT_SERVED = "NotServed";
 const FAILED = "Failed";
-const MAX_PROBLEM = 600;
 /** How long the parts get, after a start, to find again the problems that the status already shows. */
 const REDISCOVER_MS = 3000;
 const GATHER_MS = 50;
-
-/** For a text that may quote the guest, and will be shown on a terminal. */
-export const printable = (text: string): string => text.slice(0, MAX_PROBLEM).replace(/\p{C}+/gu, " ");
 
 const versionOf = ({ metadata }: HostedCluster) => `${metadata.uid} ${metadata.generation}`;
 
@@ -39,7 +36,7 @@ export class Configured {
   }
 
   report(subject: string, problem: string | undefined): void {
-    const text = problem && printable(problem);
+    const text = problem && printable(problem, MAX_PROBLEM);
     if (this.problems.get(subject) === text) return;
     if (text === undefined) this.problems.delete(subject);
     else this.problems.set(subject, text);

@@ -66,12 +66,3 @@ export async function annotate<T extends KubeObject>(
   if (written.metadata.resourceVersion !== resourceVersion) superseded.add(object);
   return written;
 }
-
-const MAX_QUOTE = 200;
-
-/** A guest's text, fit to be shown in the management cluster. */
-export const quoted = (text: string): string =>
-  text
-    .slice(0, MAX_QUOTE)
-    .replace(/[\p{C}\s]+/gu, " ")
-    .trim();

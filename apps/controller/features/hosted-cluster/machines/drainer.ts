@@ -22,7 +22,8 @@ import {
   verbOf,
 } from "./drain.js";
 import { annotationOf, machineRoster, OwnMachine } from "./roster.js";
-import { type Annotations, annotate, gated, type Outcome, quoted } from "../work.js";
+import { printable } from "../printable.js";
+import { type Annotations, annotate, gated, type Outcome } from "../work.js";
 
 const EVICTIONS_AT_ONCE = 4;
 
@@ -34,7 +35,7 @@ async function evict({ guest, active }: Hosting, { metadata }: Pod): Promise<str
     return undefined;
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    return isConflict(error) ? undefined : quoted(error.causes[0] ?? error.message);
+    return isConflict(error) ? undefined : printable(error.causes[0] ?? error.message);
   }
 }
 

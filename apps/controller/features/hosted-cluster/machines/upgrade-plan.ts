@@ -11,7 +11,8 @@ import { isReady } from "#sites/kinds";
 import { DRAIN_MESSAGE, DRAIN_STATE, isDrained } from "./drain.js";
 import { annotationOf } from "./roster.js";
 import { CURRENT_CONFIG, DESIRED_CONFIG, isDegraded, REASON, STATE, saysDone } from "./upgrade-step.js";
-import { type Annotations, quoted } from "../work.js";
+import { printable } from "../printable.js";
+import type { Annotations } from "../work.js";
 
 export const TARGET_VERSION = "berth.dev/nodePoolTargetConfigVersion";
 export const CURRENT_VERSION = "berth.dev/nodePoolCurrentConfigVersion";
@@ -111,7 +112,7 @@ export function planUpgrade(set: MachineSet, { version, budget }: Goal, hosts: H
       progress: failure ? "Failed" : isUpdated ? "Updated" : hasTurn ? "Updating" : "Outdated",
       down: node !== undefined && isDrained(node),
       approved: true,
-      detail: detail && quoted(detail),
+      detail: detail && printable(detail),
     };
   });
 

@@ -19,7 +19,8 @@ import {
   upgradeNamespace,
 } from "./upgrade-objects.js";
 import { AT_REST, goalOf, IN_PROGRESS, planUpgrade, STOPPED, turnsOf } from "./upgrade-plan.js";
-import { type Annotations, annotate, gated, isBehind, type Outcome, quoted, troubleWith } from "../work.js";
+import { printable } from "../printable.js";
+import { type Annotations, annotate, gated, isBehind, type Outcome, troubleWith } from "../work.js";
 
 const RETRY_MS = 5000;
 const CACHE_RETRY_MS = 500;
@@ -46,7 +47,7 @@ async function prepare({ context, guest, image }: Hosting, set: string, version:
     await guest.client.create(Secret, await payloadSecret(set, version, payload));
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    if (!isConflict(error)) return `The guest refuses the payload: ${quoted(error.message)}`;
+    if (!isConflict(error)) return `The guest refuses the payload: ${printable(error.message)}`;
   }
   return undefined;
 }

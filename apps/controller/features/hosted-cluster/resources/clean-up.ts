@@ -3,9 +3,9 @@ import { findCondition, someOf, type Verdict } from "#kube/conditions";
 import { messageOf } from "#kube/errors";
 import { hasFinalizer, setFinalizer } from "#kube/finalizer";
 import { writeShare } from "#runtime/status";
-import { printable } from "../configured.js";
 import { OwnCluster } from "../kinds.js";
 import type { Hosting } from "../part.js";
+import { MAX_PROBLEM, printable } from "../printable.js";
 import { BLOCK, blockCreation, destroyCloudResources } from "./cloud-resources.js";
 import { ValidatingWebhooks } from "./webhooks.js";
 
@@ -30,7 +30,7 @@ const isOptedIn = (cluster: HostedCluster | undefined) =>
 const waiting = (reason: string, why: string): Verdict => ({
   ok: false,
   reason,
-  message: `To delete this object without waiting, remove its annotation ${OPT_IN}. ${printable(why)}`,
+  message: `To delete this object without waiting, remove its annotation ${OPT_IN}. ${printable(why, MAX_PROBLEM)}`,
 });
 
 /** With the opt-in, holds a deleted HostedCluster until its guest's load balancers and volumes are gone. */
