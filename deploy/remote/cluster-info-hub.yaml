@@ -25,6 +25,15 @@ rules:
       - clusterinfos/status
     verbs:
       - patch
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    resourceNames:
+      - berth-cluster-info
+    verbs:
+      - create
+      - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

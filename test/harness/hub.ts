@@ -10,6 +10,6 @@ export async function startHub(cluster: string, options?: ApiServerOptions) {
   const client = clientOf(api);
   await client.create(Namespace, { metadata: { name: cluster } });
   await applyObjects(client, manifestsIn("crds/clusterinfos.berth.dev.yaml"));
-  const { token, user } = await accountFrom({ api, client }, "remote/cluster-info-hub.yaml", cluster);
-  return { api, client, token, user };
+  const account = await accountFrom({ api, client }, "remote/cluster-info-hub.yaml", cluster);
+  return { api, client, ...account };
 }

@@ -4,10 +4,12 @@ import { renameSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { connect } from "node:tls";
 import { describe, expect, test } from "vitest";
+import { HEARTBEAT_LEASE, heartbeatOf } from "#fleet/heartbeat";
 import { ClusterInfo, clusterInfoRef, LOGS_SERVED, SYNCED } from "#fleet/kinds";
 import { findCondition } from "#kube/conditions";
-import { Event, Namespace, Node, Secret } from "#kube/kinds";
+import { Event, Lease, microTime, Namespace, Node, Secret } from "#kube/kinds";
 import { Service } from "#kube/networking";
+import { clientOf } from "#sandbox/client";
 import { eventually } from "#sandbox/eventually";
 import { nextPort } from "#sandbox/ports";
 import { Process } from "#sandbox/process";
@@ -24,6 +26,8 @@ import { ask, pairFor, startKubelet } from "./fleet.fixture.js";
 // One cluster's life in a fleet: each test goes on from the one before.
 const NAME = "shop-1";
 const REF = clusterInfoRef(NAME);
+const LEASE = { namespace: NAME, name: HEARTBEAT_LEASE };
+const CUT_OFF = /alert|ECONNRESET|EPIPE|hang up/;
 const SECRET = "berth-system/berth-log-server";
 const WEB = "/containerLogs/default/web/app";
 const FOLLOW = `${WEB}?follow=true`;
@@ -55,6 +59,12 @@ const says = (type, reason, message = /./) =>
   );
 const setSpec = (spec) => hub.client.patch(ClusterInfo, REF, { spec });
 const setStatus = (kind, ref, status) => cluster.client.patch(kind, ref, { status }, { subresource: "status" });
+/** By the time of arrival, since the audit log may show a write after its effect is seen. */
+const reportsSince = (time) =>
+  writesBy(hub.api, hub).filter(
+    ({ objectRef, requestReceivedTimestamp }) =>
+      objectRef.resource === ClusterInfo.plural && Date.parse(requestReceivedTimestamp) > time,
+  );
 const { command } = await berthFor(hub.api);
 const logs = (args, { certFile, keyFile } = reader) =>
   command(`fleet logs ${args} --cert=${certFile} --key=${keyFile}`);
@@ -87,14 +97,14 @@ test("a hub that is down stalls nothing, and is explained", async () => {
       }),
     ),
   );
+  await Promise.all(controllers.map((controller) => controller.ready()));
   renameSync(proxy.kubeconfig({ token: hub.token }), kubeconfig);
-  for (const controller of controllers) expect((await controller.get("/readyz")).status).toBe(200);
 });
 
 test("with a new kubeconfig the ClusterInfo is made and filled, and nothing listens without a CA", async () => {
   await says(SYNCED, SYNCED);
-  await shows({ poolTotals: { used: 1, faulty: 0 }, loggingCertificate: expect.any(String) });
-  expect((await info()).status).toEqual({
+  await shows({ loggingCertificate: expect.any(String) });
+  const whole = {
     clusterID: (await cluster.get(Namespace, "kube-system")).metadata.uid,
     version: (await cluster.client.request("GET", "/version")).gitVersion,
     kubeVendor: "Other",
@@ -118,8 +128,24 @@ test("with a new kubeconfig the ClusterInfo is made and filled, and nothing list
     loggingCertificate: atob((await cluster.get(Secret, SECRET)).data["tls.crt"]),
     lastChangeTime: expect.any(String),
     conditions: [expect.anything(), expect.objectContaining({ type: LOGS_SERVED, reason: "NoCA" })],
-  });
+  };
+  await eventually(async () => expect((await info()).status).toEqual(whole));
   await Promise.all(ports.map(closed));
+});
+
+test("the cluster sends a heartbeat, and may write no other Lease", async () => {
+  const { spec } = await eventually(async () => (await hub.client.get(Lease, LEASE)) ?? false);
+  expect(spec.holderIdentity).toBe(NAME);
+  expect(Date.parse(spec.renewTime)).toBeGreaterThan(performance.timeOrigin);
+  const account = clientOf(hub);
+  await account.apply(Lease, heartbeatOf(NAME, Date.now()));
+  for (const metadata of [
+    { ...LEASE, name: "other" },
+    { ...LEASE, namespace: "default" },
+  ]) {
+    await expect(account.apply(Lease, { metadata })).rejects.toMatchObject({ code: 403 });
+    await expect(account.create(Lease, { metadata })).rejects.toMatchObject({ code: 403 });
+  }
 });
 
 test("a burst of nodes shares its writes, and the hub's spec and conditions stay", async () => {
@@ -132,20 +158,22 @@ test("a burst of nodes shares its writes, and the hub's spec and conditions stay
   };
   await hub.client.apply(ClusterInfo, { metadata: REF, status: { conditions: [own] } }, { subresource: "status" });
   const spec = { loggingCA: btoa(ca.cert), masterEndpoint: "https://shop-1.invalid" };
-  const [before, began] = [writesBy(hub.api, hub).length, performance.now()];
+  const began = Date.now();
   await setSpec(spec);
   await Promise.all(Array.from({ length: 60 }, (_, n) => cluster.client.create(Node, { metadata: { name: `n${n}` } })));
   await shows({ nodeCount: 61 });
   await says(LOGS_SERVED, "Listening");
-  expect(writesBy(hub.api, hub).length - before).toBeLessThanOrEqual(1 + (performance.now() - began) / 1000);
+  // One a second, and at the start a pass that was under way and one that waited for it.
+  expect(reportsSince(began).length).toBeLessThanOrEqual(3 + (Date.now() - began) / 1000);
   expect((await info()).spec).toEqual(spec);
   expect((await info()).status.conditions).toContainEqual(own);
 });
 
 describe("the log server", () => {
-  let writes;
+  let restBegan;
 
   test("answers in every replica, and passes on only the parameters that it knows", async () => {
+    restBegan = Date.now();
     const heartbeat = { type: "Ready", status: "True", lastHeartbeatTime: "2030-01-01T00:00:00Z" };
     await setStatus(
       Node,
@@ -158,7 +186,6 @@ describe("the log server", () => {
       await eventually(async () =>
         expect(await answer(WEB + query, reader, to)).toContain(`200 ${WEB}?tailLines=3&timestamps=true\n`),
       );
-    writes = writesBy(hub.api, hub).length;
   });
 
   test.for([
@@ -169,8 +196,8 @@ describe("the log server", () => {
   ])("refuses %s", async ([path, refusal]) => expect(await answer(path)).toMatch(refusal));
 
   test("admits only listed names from the CA", async () => {
-    await expect(answer(WEB, {})).rejects.toThrow(/certificate required|ECONNRESET|hang up/);
-    await expect(answer(WEB, newReader)).rejects.toThrow(/alert|ECONNRESET|hang up/);
+    await expect(answer(WEB, {})).rejects.toThrow(CUT_OFF);
+    await expect(answer(WEB, newReader)).rejects.toThrow(CUT_OFF);
     expect(await answer(WEB, pairFor("a-kubelet", ca))).toMatch(/^403 .*spec.loggingClients/);
     const socket = connect({ host: "::1", port, rejectUnauthorized: false, maxVersion: "TLSv1.2", ...reader });
     await once(socket, "secureConnect");
@@ -205,7 +232,7 @@ describe("the log server", () => {
 
   test("is read and listed by the berth command", async () => {
     const cases = [
-      [command("fleet"), 0, /shop-1 +v1\S+ +Other +Other +1\/61 +1\/1 +1 +190 +Listening +\d+s +Synced/],
+      [command("fleet"), 0, /shop-1 +v1\S+ +Other +Other +1\/61 +1\/1 +1 +190 +Listening +\d+[sm] +\d+[sm] +Synced/],
       [logs("shop-1 default/web --tail 2 --since 1m"), 0, /web\/app\?sinceSeconds=60&tailLines=2\n.\[2J\tdone\n$/],
       [["script", "-qec", logs("shop-1 web").join(" "), "/dev/null"], 0, /\n\\u001b\[2J\tdone/],
       [logs("shop-1 gone"), 1, /shop-1 answers 404: pods "gone" not found/],
@@ -215,8 +242,9 @@ describe("the log server", () => {
     expect(results).toMatchObject(cases.map(([, code, pattern]) => said(code, pattern)));
   });
 
-  test("wrote nothing meanwhile, not even for a node's heartbeat", () =>
-    expect(writesBy(hub.api, hub)).toHaveLength(writes));
+  // A watch that lags can cause a conflict, which stores nothing.
+  test("wrote no report meanwhile, not even for a node's heartbeat", () =>
+    expect(reportsSince(restBegan).filter(({ responseStatus }) => responseStatus.code !== 409)).toEqual([]));
 
   test("takes a new CA and a new pair under an open stream, and forgets the old CA", async () => {
     following = new Process(logs("shop-1 web -f"));
@@ -232,14 +260,16 @@ describe("the log server", () => {
     await setSpec({ loggingCA: `\uFEFF${newCA.cert.replaceAll("\n", "\r\n")}` });
     await shows({ loggingCertificate: new X509Certificate(own.cert).toString() });
     await eventually(async () => expect(await answer(WEB, newReader)).toMatch(/^200/));
-    await expect(answer(WEB, { ...reader, session })).rejects.toThrow(/alert|ECONNRESET|hang up/);
+    await expect(answer(WEB, { ...reader, session })).rejects.toThrow(CUT_OFF);
     idle.write(`GET ${WEB} HTTP/1.1\r\nhost: logs\r\n\r\n`);
     expect(await text(idle).catch(() => "")).toBe("");
 
     const [source] = followed;
     source.write("second\n");
     await following.printed("second");
-    expect(await finish(logs(`shop-1 web --address=[::1]:${ports[1]}`, newReader))).toMatchObject(said(0, /done/));
+    // Each replica learns of the CA and of the pair in its own time.
+    const fromTheOther = logs(`shop-1 web --address=[::1]:${ports[1]}`, newReader);
+    await eventually(async () => expect(await finish(fromTheOther)).toMatchObject(said(0, /done/)));
   });
 });
 
@@ -305,6 +335,32 @@ test("OpenShift is recognised, and its Route is tried after a failing Service", 
     loggingPort: { port: 443 },
   });
   await says(LOGS_SERVED, "Listening");
+});
+
+test("a cluster that died at rest is marked, and a reader without Leases still gets the list", async () => {
+  // A copy of this cluster's objects, which no heartbeat can renew.
+  const dead = clusterInfoRef("shop-0");
+  const [{ status }, { spec }] = await Promise.all([info(), hub.client.get(Lease, LEASE)]);
+  const heard = Date.now() - 3 * 3_600_000;
+  await hub.client.create(Namespace, { metadata: { name: dead.name } });
+  await hub.client.create(ClusterInfo, { metadata: dead });
+  await hub.client.patch(ClusterInfo, dead, { status }, { subresource: "status" });
+  const metadata = { ...LEASE, namespace: dead.name };
+  await hub.client.create(Lease, { metadata, spec: { ...spec, renewTime: microTime(heard) } });
+
+  const withoutLeases = await berthFor(hub);
+  const [table, json, limited] = await Promise.all([
+    finish(command("fleet")),
+    new Process(command("fleet -o json")).result(),
+    withoutLeases(`fleet -n ${NAME}`),
+  ]);
+  expect(table).toMatchObject(said(0, /shop-0 .* 3h +Silent\n[^]*shop-0: Silent\n.*heartbeat has stopped/));
+  expect(JSON.parse(json).items).toMatchObject([
+    { name: dead.name, state: "Silent", heartbeat: "Silent", lastHeardTime: new Date(heard).toISOString() },
+    { name: NAME, heartbeat: "Heard" },
+  ]);
+  expect(limited).toMatchObject(said(0, /shop-1 .* unknown +\w+\n/));
+  expect(limited.output).toContain("may not list Leases");
 });
 
 test("behind a silent hub, work goes on, and the berth command doubts what it cannot check", async () => {

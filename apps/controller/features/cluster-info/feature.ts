@@ -1,7 +1,8 @@
 import { EventEmitter } from "node:events";
 import { IPPool } from "#api/kinds";
+import { HEARTBEAT_LEASE } from "#fleet/heartbeat";
 import { ClusterInfo } from "#fleet/kinds";
-import { ConfigMap, Namespace, Node, Secret } from "#kube/kinds";
+import { ConfigMap, Lease, Namespace, Node, Secret } from "#kube/kinds";
 import { EndpointSlice, Service } from "#kube/networking";
 import { Pod } from "#kube/pods";
 import { defineFeature, type Permission } from "#runtime/feature";
@@ -47,6 +48,8 @@ export const clusterInfo = defineFeature({
       permissions: [
         { kind: ClusterInfo, local: true, verbs: ["create"] },
         { kind: ClusterInfo, local: true, subresource: "status", verbs: ["patch"] },
+        // Unlike a POST, an apply that creates is authorised by name.
+        { kind: Lease, local: true, name: HEARTBEAT_LEASE, verbs: ["create", "patch"] },
       ],
     },
   },

@@ -1,12 +1,14 @@
+import { heartbeatOf } from "#fleet/heartbeat";
 import { ClusterInfo, type ClusterStatus, clusterInfoRef } from "#fleet/kinds";
 import type { Client } from "#kube/client";
 import { isConflict, isNotFound } from "#kube/errors";
+import { Lease } from "#kube/kinds";
 import { mergePatch } from "#kube/same";
 import { clusterFromFile } from "#remote/from-file";
 import type { Context } from "#runtime/feature";
 import { Followed } from "./followed.js";
 
-/** This cluster's ClusterInfo on the hub. */
+/** This cluster's ClusterInfo and its heartbeat on the hub. */
 export class Hub {
   private readonly client: Client;
   private readonly followed: Followed<ClusterInfo>;
@@ -39,6 +41,10 @@ export class Hub {
   async writeStatus({ metadata, status: stored }: ClusterInfo, status: ClusterStatus, signal: AbortSignal) {
     const patch = { metadata: { resourceVersion: metadata.resourceVersion }, status: mergePatch(stored, status) };
     await this.write(() => this.client.patch(ClusterInfo, metadata, patch, { subresource: "status", signal }));
+  }
+
+  async beat(now: number, signal: AbortSignal): Promise<void> {
+    await this.client.apply(Lease, heartbeatOf(this.followed.ref.name, now), { signal });
   }
 
   private async write(request: () => Promise<ClusterInfo>): Promise<ClusterInfo> {

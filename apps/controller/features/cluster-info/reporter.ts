@@ -1,3 +1,4 @@
+import { HEARTBEAT_MS } from "#fleet/heartbeat";
 import { isConflict, messageOf } from "#kube/errors";
 import { Namespace } from "#kube/kinds";
 import type { WorkQueue } from "#kube/queue";
@@ -14,12 +15,15 @@ import { DISCOVERY_MS, Survey } from "./survey.js";
 const SETTLE_MS = 1000;
 const KEY = "report";
 
-/** The leader's work: keeps the ClusterInfo's status. */
+class NoHeartbeat extends Error {}
+
+/** The leader's work: keeps the ClusterInfo's status, and vouches for it while it is current. */
 export class Reporter {
   private readonly queue: WorkQueue;
   private readonly survey: Survey;
   private readonly rivalry = new Rivalry();
   private isReachable = false;
+  private beatDueAt = 0;
   private trouble?: string;
 
   constructor(
@@ -52,10 +56,20 @@ export class Reporter {
       const status = nextStatus(stored, findings, logServer?.verdict(now) ?? LOG_SERVER_OFF, now);
       if (status) await hub.writeStatus(stored, status, context.signal);
       rivalry.wrote((status ?? stored.status)?.clusterID);
+      if (!findings.isBlind) await this.beat(now);
     }
     if (this.trouble) context.log.info("reporting to the hub again");
     this.trouble = undefined;
     this.isReachable = true;
+  }
+
+  private async beat(now: number): Promise<void> {
+    const at = performance.now();
+    if (at < this.beatDueAt) return;
+    await this.hub.beat(now, this.context.signal).catch((error) => {
+      throw new NoHeartbeat(messageOf(error));
+    });
+    this.beatDueAt = at + HEARTBEAT_MS;
   }
 
   /** The hub cannot be told, so this cluster is. */
@@ -64,7 +78,8 @@ export class Reporter {
     if (signal.aborted) return;
     if (isConflict(error)) return this.wake();
     this.isReachable = false;
-    const trouble = `Nothing is reported to the hub of --hub-kubeconfig: ${messageOf(error)}`;
+    const what = error instanceof NoHeartbeat ? "No heartbeat is sent" : "Nothing is reported";
+    const trouble = `${what} to the hub of --hub-kubeconfig: ${messageOf(error)}`;
     if (trouble !== this.trouble) events.warn(Namespace, { name: namespace, namespace }, "HubUnreachable", trouble);
     this.trouble = trouble;
   }

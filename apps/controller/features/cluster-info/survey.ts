@@ -30,6 +30,8 @@ export interface Findings {
   /** A field that is not here keeps its value on the hub. One that is undefined is removed. */
   fields: ClusterStatus;
   problems: string[];
+  /** The API server, the nodes or the pools are out of sight, so the report is an old one. */
+  isBlind?: boolean;
 }
 
 interface Discovery {
@@ -95,7 +97,7 @@ export class Survey {
         problems.push(messageOf(error));
       }
     }
-    return { fields, problems };
+    return { fields, problems, isBlind: !discovery || !nodes || !pools };
   }
 
   private follow<T extends KubeObject>(kind: Kind<T>, ref: Ref): Followed<T> {
