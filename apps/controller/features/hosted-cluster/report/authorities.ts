@@ -33,7 +33,9 @@ function copyHome(hosting: Hosting, { source, name, key }: (typeof COPIES)[numbe
     if (!sources.hasSynced) return undefined;
     const from = keyOf({ namespace, name: source.name });
     const original = sources.get(from);
-    const stored = context.cache(OwnConfigMap).get(keyOf(ref));
+    // One that the cache has not heard of yet may be someone else's.
+    const stored =
+      context.cache(OwnConfigMap).get(keyOf(ref)) ?? (original && (await context.client.get(ConfigMap, ref)));
     // Not by UID, which a restore from backup changes.
     const isOwn = stored?.metadata.ownerReferences?.some(({ kind }) => kind === HostedCluster.kind);
     if (!original) {
