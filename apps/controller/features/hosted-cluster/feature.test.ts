@@ -15,3 +15,7 @@ test.each([
   const { errors } = parseFlags(commandLine, ["--controllers=hosted-cluster", ...flags]);
   expect(errors).toEqual([expect.stringContaining(cause)]);
 });
+
+test("all parts share one watch of the guest's Nodes", () => {
+  expect(new Set(hostedCluster.abroad.guest.watches.filter(({ kind }) => kind === "Node")).size).toBe(1);
+});

@@ -5,6 +5,7 @@ import { ApiError, isConflict } from "#kube/errors";
 import { Node } from "#kube/kinds";
 import { keyOf } from "#kube/object";
 import { Pod } from "#kube/pods";
+import { GuestNode } from "../kinds.js";
 import type { Hosting, Part } from "../part.js";
 import { CORDON_MANAGER, CORDONED, hasOwnCordon } from "./cordon.js";
 import {
@@ -85,7 +86,7 @@ export const drainer: Part = {
   name: "drainer",
   home: { watches: [OwnMachine], permissions: [] },
   guest: {
-    watches: [Node],
+    watches: [GuestNode],
     permissions: [
       { kind: Node, verbs: ["patch"] },
       { kind: Pod, verbs: ["list"] },
@@ -95,7 +96,7 @@ export const drainer: Part = {
   start(hosting) {
     const { context, guest } = hosting;
     const roster = context.use(machineRoster);
-    const nodes = guest.cache(Node);
+    const nodes = guest.cache(GuestNode);
     const serve = gated(
       hosting,
       (name) => `drainer ${name}`,

@@ -2,6 +2,7 @@ import { Machine } from "#capi/kinds";
 import { someOf } from "#kube/conditions";
 import { Node } from "#kube/kinds";
 import { type MarkRecord, marksOn, stepTo, takeStep } from "#kube/marks";
+import { GuestNode } from "../kinds.js";
 import type { Part } from "../part.js";
 import { marksFor, RECORD, recordOn } from "./machine-marks.js";
 import { machineRoster, nodeNameOf, OwnMachine } from "./roster.js";
@@ -11,11 +12,11 @@ import { annotate, gated, isBehind, superseded } from "../work.js";
 export const node: Part = {
   name: "node",
   home: { watches: [OwnMachine], permissions: [{ kind: Machine, local: true, verbs: ["patch"] }] },
-  guest: { watches: [Node], permissions: [{ kind: Node, verbs: ["patch"] }] },
+  guest: { watches: [GuestNode], permissions: [{ kind: Node, verbs: ["patch"] }] },
   start(hosting) {
     const { context, guest } = hosting;
     const roster = context.use(machineRoster);
-    const nodes = guest.cache(Node);
+    const nodes = guest.cache(GuestNode);
     const sync = gated(
       hosting,
       (name) => `node ${name}`,

@@ -4,6 +4,7 @@ import { Node } from "#kube/kinds";
 import { MultiIndex } from "#kube/multi-index";
 import { keyOf, parseKey } from "#kube/object";
 import type { Pod } from "#kube/pods";
+import { GuestNode } from "../kinds.js";
 import type { Hosting } from "../part.js";
 import { machineRoster, nodeNameOf, OwnMachine, OwnMachineSet, setNameOf } from "./roster.js";
 import { isOfUpgrade, podRef, UPGRADE_IMAGE, UpgradePods, upgradePod } from "./upgrade-objects.js";
@@ -15,7 +16,7 @@ import { annotate, gated, isBehind } from "../work.js";
 export function upgradeNodes(hosting: Hosting): void {
   const { context, guest } = hosting;
   const roster = context.use(machineRoster);
-  const [nodes, pods] = [guest.cache(Node), guest.cache(UpgradePods)];
+  const [nodes, pods] = [guest.cache(GuestNode), guest.cache(UpgradePods)];
   const podsByNode = new MultiIndex();
   const turnsBySet = new Map<string, { set: MachineSet; turns: ReturnType<typeof turnsOf> }>();
 

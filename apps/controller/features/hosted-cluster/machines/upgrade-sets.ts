@@ -1,10 +1,11 @@
 import type { HostedCluster } from "#api/hosted-kinds";
 import { isPaused, type MachineSet } from "#capi/kinds";
 import { ApiError, isConflict, messageOf } from "#kube/errors";
-import { Namespace, Node, Secret } from "#kube/kinds";
+import { Namespace, Secret } from "#kube/kinds";
 import { keyOf } from "#kube/object";
 import { sameJson } from "#kube/same";
 import { pacedQueue } from "#rollout/pace";
+import { GuestNode } from "../kinds.js";
 import type { Hosting } from "../part.js";
 import { clusterNameOf, machineRoster, nodeNameOf, OwnMachine, OwnMachineSet, setNameOf } from "./roster.js";
 import {
@@ -57,7 +58,7 @@ export function upgradeSets(hosting: Hosting): void {
   const { context, guest } = hosting;
   const roster = context.use(machineRoster);
   const [machines, sets] = [context.cache(OwnMachine), context.cache(OwnMachineSet)];
-  const [nodes, pods, payloads] = [guest.cache(Node), guest.cache(UpgradePods), guest.cache(Payloads)];
+  const [nodes, pods, payloads] = [guest.cache(GuestNode), guest.cache(UpgradePods), guest.cache(Payloads)];
   // Work is keyed by the guest's namespace, which outlives the set.
   const setKeys = new Map<string, string>();
 

@@ -1,5 +1,6 @@
 import { Machine, MachineSet } from "#capi/kinds";
 import { Namespace, Node, Secret } from "#kube/kinds";
+import { GuestNode } from "../kinds.js";
 import type { Part } from "../part.js";
 import { OwnMachine, OwnMachineSet } from "./roster.js";
 import { upgradeNodes } from "./upgrade-nodes.js";
@@ -18,7 +19,7 @@ export const upgrader: Part = {
     ],
   },
   guest: {
-    watches: [Node, UpgradePods, Payloads],
+    watches: [GuestNode, UpgradePods, Payloads],
     permissions: [
       { kind: Node, verbs: ["patch"] },
       { kind: Namespace, verbs: ["get", "create"] },

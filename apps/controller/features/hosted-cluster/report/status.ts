@@ -1,10 +1,8 @@
 import type { Client } from "#kube/client";
 import type { Verdict } from "#kube/conditions";
 import { ApiError, messageOf } from "#kube/errors";
-import { Node } from "#kube/kinds";
-import type { Kind, KubeObject } from "#kube/object";
 import { writeShare } from "#runtime/status";
-import { OwnCluster } from "../kinds.js";
+import { GuestNode, OwnCluster } from "../kinds.js";
 import type { Part } from "../part.js";
 import { tally, versionIn, versionStatus, versionVerdicts } from "./versions.js";
 
@@ -12,19 +10,9 @@ const PROBE_MS = 3000;
 /** Nodes that join together share one write. */
 const PACE_MS = 500;
 
-type Kubelet = KubeObject & { status?: { nodeInfo?: { kubeletVersion?: string } } };
+const versionOf = (node: GuestNode | undefined) => node && versionIn(node.status?.nodeInfo?.kubeletVersion);
 
-const Kubelet: Kind<Kubelet> = {
-  ...Node,
-  trim: ({ metadata: { name, uid, resourceVersion }, status }) => ({
-    metadata: { name, uid, resourceVersion },
-    status: { nodeInfo: { kubeletVersion: versionIn(status?.nodeInfo?.kubeletVersion) } },
-  }),
-};
-
-const versionOf = (node: Kubelet | undefined) => node && versionIn(node.status?.nodeInfo?.kubeletVersion);
-
-const needs = { home: { watches: [], permissions: [] }, guest: { watches: [Kubelet], permissions: [] } };
+const needs = { home: { watches: [], permissions: [] }, guest: { watches: [GuestNode], permissions: [] } };
 
 async function probe(client: Client): Promise<{ version?: string; Available: Verdict }> {
   try {
@@ -46,7 +34,7 @@ export const guestStatus: Part = {
   name: "hcpstatus",
   ...needs,
   start({ context, guest, active, onChange }) {
-    const nodes = guest.cache(Kubelet);
+    const nodes = guest.cache(GuestNode);
     let seen: Awaited<ReturnType<typeof probe>> | undefined;
 
     const writes = context.queue(async (share) => {
@@ -80,7 +68,7 @@ export const nodeCount: Part = {
   name: "nodecount",
   ...needs,
   start({ context, guest, active, onChange }) {
-    const nodes = guest.cache(Kubelet);
+    const nodes = guest.cache(GuestNode);
     const queue = context.queue(async () => {
       const cluster = active();
       if (!cluster || !nodes.hasSynced) return;
