@@ -11,7 +11,7 @@ import { ROOT } from "../../../scripts/bundle.js";
 import { writesBy } from "../../harness/cluster.js";
 import { accountFrom } from "../../harness/deploy.js";
 import { ApiProxy } from "../../harness/proxy.js";
-import { hostedCluster, useHosted } from "./hosted.fixture.js";
+import { hostedCluster, receivedAfter, useHosted } from "./hosted.fixture.js";
 
 const kindOf = (apiVersion, kind, namespaced = true) => ({
   apiVersion,
@@ -59,8 +59,8 @@ const isGone = (cluster, kind, key) =>
   eventually(async () =>
     expect(await cluster.client.get(kind, { namespace: "default", ...parseKey(key) })).toBeUndefined(),
   );
-const writes = () =>
-  [...writesBy(home.api, homeAccount), ...writesBy(guest.api, guestAccount)]
+const writesAfter = (time) =>
+  receivedAfter(time, [...writesBy(home.api, homeAccount), ...writesBy(guest.api, guestAccount)])
     .filter(({ objectRef }) => objectRef.resource !== "leases")
     .map(({ verb, requestURI, requestReceivedTimestamp }) => `${requestReceivedTimestamp} ${verb} ${requestURI}`);
 const probes = () => guest.api.requests().filter(({ requestURI }) => requestURI === "/readyz").length;
@@ -293,13 +293,21 @@ describe("at the same time", { concurrent: true }, () => {
 });
 
 test("nothing is written at rest, or after a restart", async () => {
+  // A repair shows in the guest before it is in the inventory. A new generation tells when a whole pass has ended.
+  await edit({ pausedUntil: "false" });
   await configured();
+  await eventually(async () => {
+    const { metadata, status } = await home.get(HostedCluster, "guest");
+    expect(status.conditions.filter(({ observedGeneration }) => observedGeneration !== metadata.generation)).toEqual(
+      [],
+    );
+  });
   await controller.stop();
-  const before = writes();
+  const stoppedAt = Date.now();
   const probed = probes();
   controller = await startController(FLAGS);
   await eventually(() => probes() > probed + 1, { intervalMs: 250 });
-  expect(writes()).toEqual(before);
+  expect(writesAfter(stoppedAt)).toEqual([]);
 });
 
 test("a missing or unparsable source prunes nothing and stops nothing else; what is dropped is pruned", async () => {
@@ -345,7 +353,9 @@ test("an object that the guest refuses holds back the release, but not its neigh
   await shows("Configured", "Failed", "Secret invalid: the guest answers 422", "serves no Gadget");
   await shows("Progressing", "ApplyingRelease");
   await guest.get(ConfigMap, "neighbour");
-  expect((await guest.get(Deployment, "add-ons/headroom")).spec.template.spec.containers[0].image).toBe("pause:4");
+  await eventually(async () =>
+    expect((await guest.get(Deployment, "add-ons/headroom")).spec.template.spec.containers[0].image).toBe("pause:4"),
+  );
   await edit({ manifests: MANIFESTS });
   await eventually(async () => (await statusOf()).release === "2027.2");
   await configured();
@@ -354,7 +364,7 @@ test("an object that the guest refuses holds back the release, but not its neigh
 test("every part honours a pause, which ends by itself", async () => {
   await edit({ pausedUntil: "true" });
   await shows("Configured", "Paused");
-  const before = writesBy(guest.api, guestAccount).length;
+  const pausedAt = Date.now();
   await guest.delete(ConfigMap, "trust");
   await guest.delete(Node, "d");
   await guest.apply(configMap("service-ca", { "ca-bundle.crt": CA }, "berth-config"));
@@ -380,7 +390,7 @@ test("every part honours a pause, which ends by itself", async () => {
     writesBy(home.api, homeAccount).findLast(({ requestURI }) => requestURI.includes(manager));
   await eventually(() => {
     const made = [
-      ...writesBy(guest.api, guestAccount).slice(before),
+      ...receivedAfter(pausedAt, writesBy(guest.api, guestAccount)),
       ...["service-serving-ca", "node-count", "versions"].map(lastBy),
     ];
     expect(made.filter(({ requestReceivedTimestamp }) => Date.parse(requestReceivedTimestamp) < until)).toEqual([]);
@@ -481,7 +491,13 @@ describe("deletion", () => {
       "PersistentVolume disk",
       "PersistentVolumeClaim default/disk",
     );
-    await expect(guest.apply(balancer("late"))).rejects.toThrow("cluster-is-being-deleted");
+    // The API server starts to call a webhook a moment after it has stored it.
+    const late = { body: balancer("late"), query: { dryRun: "All" } };
+    await eventually(() =>
+      expect(guest.client.request("POST", "/api/v1/namespaces/default/services", late)).rejects.toThrow(
+        "cluster-is-being-deleted",
+      ),
+    );
     expect((await guest.get(Claim, "disk")).metadata.deletionTimestamp).toBeDefined();
 
     await guest.delete(Volume, "disk");

@@ -13,6 +13,10 @@ export const hostedCluster = (spec = {}, metadata = {}) => ({
   spec,
 });
 
+/** By the request's own time: the audit log gets its line only after the client has the answer. */
+export const receivedAfter = (time, requests) =>
+  requests.filter(({ requestReceivedTimestamp }) => Date.parse(requestReceivedTimestamp) > time);
+
 /** A management and a guest cluster. The controller works in `default`, under the generated RBAC of each. */
 export async function useHosted() {
   const [home, guest, bundle] = await Promise.all([

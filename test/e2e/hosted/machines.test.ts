@@ -22,7 +22,7 @@ import {
 } from "../../harness/hosted-machines.js";
 import { ApiProxy } from "../../harness/proxy.js";
 import { standInCrd, upstreamCrd } from "../../harness/upstream.js";
-import { hostedCluster, useHosted } from "./hosted.fixture.js";
+import { hostedCluster, receivedAfter, useHosted } from "./hosted.fixture.js";
 
 const [{ home, guest, homeAccount, guestAccount, startController, conditionOf }, infra] = await Promise.all([
   useHosted(),
@@ -273,7 +273,10 @@ describe.concurrent("side by side", () => {
   test("an upgrade goes node by node, around an offline one, and leaves no payload behind", async () => {
     await addPool("blue", 3);
     await setReady("blue-0", "Unknown");
-    await annotate(guest, Node, "blue-2", { desiredConfig: "v2", currentConfig: "v2", state: "Done" });
+    const claim = { desiredConfig: "v2", currentConfig: "v2", state: "Done" };
+    await annotate(guest, Node, "blue-2", { ...claim, labelsSynced: null });
+    // The controller has then seen both Nodes' changes, before it hears of the target from another cluster.
+    await nodeSays("blue-2", "labelsSynced", "true");
     await addPayload(home.client, "blue", "v2");
     await target("blue", "v2");
     expect((await podOn("blue-1")).spec).toMatchObject({
@@ -324,8 +327,8 @@ describe.concurrent("side by side", () => {
     await eventually(async () => (await podOn("green-0")).metadata.uid !== metadata.uid);
     await upgrade("green-0");
     await setSays("green", "CurrentConfigVersion", "v2");
-    const onPods = writes().filter(({ objectRef }) => objectRef.resource === "pods");
-    expect(new Set(onPods.map(({ verb }) => verb))).toEqual(new Set(["create", "delete"]));
+    const onPods = () => writes().filter(({ objectRef }) => objectRef.resource === "pods");
+    await becomes(() => new Set(onPods().map(({ verb }) => verb)), new Set(["create", "delete"]));
   });
 
   test("a Degraded node halts an upgrade, and a new target mends it once its payload is there", async () => {
@@ -398,7 +401,7 @@ test("pause and the release gate hold every part", async () => {
   await home.patch(HostedCluster, "guest", { spec: { pausedUntil: "true" } });
   await becomes(async () => (await conditionOf()).reason, "Paused");
   await settled();
-  const before = writes().length;
+  const pausedAt = Date.now();
 
   await home.patch(Machine, "held-0", { metadata: { labels: { "managed.berth.dev.team": "a" } } });
   await annotate(guest, Node, "empty", { desiredDrain: "uncordon-2" });
@@ -407,18 +410,19 @@ test("pause and the release gate hold every part", async () => {
   await settled();
   await home.patch(HostedCluster, "guest", { spec: { pausedUntil: null, release: "r2" } });
   await settled();
-  expect(writes().length).toBe(before);
+  expect(receivedAfter(pausedAt, writes())).toEqual([]);
 
   await home.patch(HostedCluster, "guest", { spec: { release: "r1" } });
   await becomes(() => labelsOf("held-0"), { team: "a" });
   await nodeSays("empty", "lastAppliedDrain", "uncordon-2");
   await becomes(() => endpointsOf("web-held-0-ipv4"), leadsTo("10.1.0.7"));
+  await becomes(() => endpointsOf("web-vm-ipv4"), leadsTo("10.1.0.6"));
   await podOn("held-0");
 });
 
 test("nothing is written at rest or on a restart, even in mid-upgrade", async () => {
   await settled();
-  const before = writes().length;
+  const restingAt = Date.now();
   await controller.stop();
   await controller.start().ready();
   await eventually(
@@ -426,7 +430,7 @@ test("nothing is written at rest or on a restart, even in mid-upgrade", async ()
   );
   await eventually(async () => (await controller.metric("berth_reconciles_total", { queue: "hosted-upgrade" })) > 0);
   await settled();
-  expect(writes().length).toBe(before);
+  expect(receivedAfter(restingAt, writes())).toEqual([]);
 });
 
 test("one cluster being down stalls no work on another", async () => {
