@@ -80,7 +80,7 @@ controller:
 agent:
   # The image, with its registry and tag.
   image: berth-agent:0.1.0
-  # Each Node's provider ID, such as metal://rack1/{nodeName}. It turns provider-id on.
+  # Each Node's provider ID, in ASCII without spaces, such as metal://rack1/{nodeName}. It turns provider-id on.
   providerIdTemplate: ""
   # Mount cloud-init's instance data, to detect provider IDs. Every node must have it.
   cloudInitData: false

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { MAX_PROVIDER_ID } from "#api/names";
 import { OPTIONAL_TEMPLATE } from "#identity/template";
 
 const anyObject = z.record(z.string(), z.unknown());
@@ -35,9 +36,12 @@ export const pullSettings = {
 export const agentOwnSettings = {
   providerIdTemplate: z
     .string()
+    .max(MAX_PROVIDER_ID)
     .regex(OPTIONAL_TEMPLATE)
     .default("")
-    .describe("Each Node's provider ID, such as metal://rack1/{nodeName}. It turns provider-id on."),
+    .describe(
+      "Each Node's provider ID, in ASCII without spaces, such as metal://rack1/{nodeName}. It turns provider-id on.",
+    ),
   cloudInitData: z
     .boolean()
     .default(false)

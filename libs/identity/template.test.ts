@@ -7,6 +7,7 @@ test.each([
   ["metal://{nodeName", "brace"],
   ["{nodeName}", "provider://name"],
   ["metal://rack 1/{nodeName}", "without spaces"],
+  [" ", "provider://name"],
 ])("%s is refused", (template, cause) => expect(() => checkTemplate(template)).toThrow(cause));
 
 test("values stay one part of the ID", () => {
@@ -36,6 +37,12 @@ test.each([
   ["metal://{nodename}", false],
   ["metal://{nodeName", false],
   ["rack1/{nodeName}", false],
+  ["metal://rack 1/{nodeName}", false],
+  ["metal://rack\t1", false],
+  ["metal://büro/{nodeName}", false],
+  ["metal:// ", false],
+  [" ", false],
+  ["metal://!z|~/{nodeName}\r\n", true],
 ])("the chart's schema takes %j: %s", (template, taken) => {
   expect(OPTIONAL_TEMPLATE.test(template)).toBe(taken);
 });

@@ -16,9 +16,9 @@ const FILLER =
 
 const namesIn = (template: string) => [...template.matchAll(PLACEHOLDER)].map(([, name]) => name as Name);
 
-/** For the chart's schema, since a missing scheme or a misspelt placeholder stops every agent at start. */
+/** The chart's schema has this rule too, so Go must be able to read it. `[!-z|~]` is visible ASCII but for braces. */
 export const OPTIONAL_TEMPLATE = new RegExp(
-  String.raw`^\s*([A-Za-z][-+.A-Za-z0-9]*://([^{}]|\{(${Object.keys(ORIGINS).join("|")})\})+)?$`,
+  String.raw`^(\s*[A-Za-z][-+.A-Za-z0-9]*://([!-z|~]|\{(${Object.keys(ORIGINS).join("|")})\})+\s*)?$`,
 );
 
 /** Throws the cause if `text` is no template. */
@@ -29,9 +29,9 @@ export function checkTemplate(text: string): string {
     const known = Object.keys(ORIGINS).map((name) => `{${name}}`);
     throw new Error(`{${unknown}} is not one of ${known.join(", ")}`);
   }
-  const sample = template.replace(PLACEHOLDER, "_");
-  if (/[{}]/.test(sample)) throw new Error(`"${template}" has a brace without its partner`);
-  if (!isWellFormed(sample)) throw new Error(`"${template}" is not ${FORM}, such as metal://rack1/{nodeName}`);
+  if (/[{}]/.test(template.replace(PLACEHOLDER, ""))) throw new Error(`"${template}" has a brace without its partner`);
+  if (!template || template.length > MAX_PROVIDER_ID || !OPTIONAL_TEMPLATE.test(template))
+    throw new Error(`"${template}" is not ${FORM}, such as metal://rack1/{nodeName}`);
   return template;
 }
 

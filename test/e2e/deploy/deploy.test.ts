@@ -83,6 +83,13 @@ test("the chart grants nothing for a controller that is off, and refuses a missp
   });
 });
 
+test("the chart refuses a provider ID template that the agent would", async () => {
+  expect(await helm("--set-literal=agent.providerIdTemplate=metal://rack 1/{nodeName}")).toMatchObject({
+    code: 1,
+    output: expect.stringMatching(/agent.providerIdTemplate/),
+  });
+});
+
 describe("with the chart's controller", () => {
   const key = `${BERTH_NAMESPACE}/berth-agent`;
   const container = async () => (await cluster.get(DaemonSet, key)).spec.template.spec.containers[0];
@@ -99,7 +106,7 @@ describe("with the chart's controller", () => {
   }
 
   test("the DaemonSet follows the values, is repaired, and belongs to its account", async () => {
-    const template = `metal://"a: b" #{nodeName}`;
+    const template = `metal://"a":[b],#{nodeName}`;
     await install(`--set-literal=agent.providerIdTemplate=${template}`, "--set=agent.image=agent:1");
     await eventually(async () =>
       expect((await container()).env).toContainEqual({ name: "BERTH_PROVIDER_ID_TEMPLATE", value: template }),
