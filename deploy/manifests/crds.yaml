@@ -1702,7 +1702,7 @@ spec:
                   description: How many will catch up when they return.
                   type: integer
                 conditions:
-                  description: "RolledOut: whether every online node runs the revision."
+                  description: "RolledOut: whether a node is selected, and every online one runs the revision."
                   type: array
                   items:
                     type: object

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { planRollout } from "./plan.js";
-import { describePlan } from "./verdict.js";
+import { describePlan, describeStaticPlan, isFault } from "./verdict.js";
 
 const PROGRESS = { old: "Outdated", updating: "Updating", new: "Updated", failed: "Failed" };
 
@@ -39,6 +39,15 @@ test.each([
   const budget = typeof size === "number" ? { nodes: size } : { percent: Number.parseInt(size, 10) };
   const plan = planRollout(members(text), budget);
   expect([plan.next.join(""), describePlan(plan).reason]).toEqual([next, reason]);
+});
+
+test.each([
+  ["a DaemonSet with no node", describePlan, [], true, "NoNodes"],
+  ["a StaticPodSet with no node", describeStaticPlan, [], false, "NoNodes"],
+  ["a StaticPodSet whose only node is offline", describeStaticPlan, members("old offline"), true, "NodesOffline"],
+])("%s", (_name, describe, all, ok, reason) => {
+  const verdict = describe(planRollout(all, { nodes: 1 }));
+  expect([verdict.ok, verdict.reason, isFault(verdict)]).toEqual([ok, reason, !ok]);
 });
 
 const RUNS = { seed: 10, numRuns: 300 };

@@ -1,10 +1,10 @@
 import { someOf, type Verdict } from "#kube/conditions";
 import { type Member, type Plan, suspectsIn } from "./plan.js";
 
-const FAULTS = new Set(["Invalid", "Halted", "NodesLost", "BudgetSpent"]);
+const FAULTS = new Set(["Invalid", "Halted", "NodesLost", "BudgetSpent", "NoNodes"]);
 
-/** Whether a rollout with this reason needs someone to look at it. */
-export const isFault = ({ reason }: { reason: string }): boolean => FAULTS.has(reason);
+/** Whether a rollout needs someone to look at it. */
+export const isFault = ({ ok, reason }: Verdict): boolean => !ok && FAULTS.has(reason);
 
 export const invalid = (message: string): Verdict => ({ ok: false, reason: "Invalid", message });
 
@@ -35,4 +35,13 @@ export function describePlan({ states, limit }: Plan): Verdict {
   if (away.length > 0) return { ok: true, reason: "NodesOffline", message: `Left to catch up: ${listed(away)}.` };
   if (Updated.length === 0) return { ok: true, reason: "NoNodes", message: "No node is selected." };
   return { ok: true, reason: "Complete", message: "Every node is updated." };
+}
+
+/** A DaemonSet may rest with no node, as in Kubernetes. A StaticPodSet with none is taken for a mistake. */
+export function describeStaticPlan(plan: Plan): Verdict {
+  const verdict = describePlan(plan);
+  if (verdict.reason !== "NoNodes") return verdict;
+  const message =
+    "spec.nodeSelector selects no node. Correct it, or label a node. See: kubectl get nodes --show-labels";
+  return { ...verdict, ok: false, message };
 }

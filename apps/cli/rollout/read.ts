@@ -18,7 +18,7 @@ import {
 import { type Plan, planRollout } from "#rollout/plan";
 import { ROLLED_OUT, SET_LABEL, StaticPodSet } from "#rollout/static-kinds";
 import { hindranceOf, isSelected, mirroredNode, staticMember, staticPolicyOf } from "#rollout/static-pods";
-import { describePlan, invalid } from "#rollout/verdict";
+import { describePlan, describeStaticPlan, invalid } from "#rollout/verdict";
 import type { Cluster } from "../cluster.js";
 import { Failure } from "../failure.js";
 import { PROGRAM } from "../program.js";
@@ -95,7 +95,12 @@ export class Reader {
     const pods = all.filter((pod) => ownerOf(pod)?.uid === object.metadata.uid);
     const { members } = surveyDaemonSet(object, { policy, revision, nodes, pods, now: Date.now() });
     const plan = planRollout(members, policy.budget);
-    return { ...known, revision: revision.hash, plan, verdict: describeUnbegun(plan, "daemonset-rollout") };
+    return {
+      ...known,
+      revision: revision.hash,
+      plan,
+      verdict: unbegun(plan, "daemonset-rollout") ?? describePlan(plan),
+    };
   }
 
   private async ofStaticSet(object: StaticPodSet): Promise<Rollout> {
@@ -130,14 +135,14 @@ export class Reader {
         };
       });
     const plan = planRollout(hosts.map(staticMember(object, revision)), budget);
-    return { ...known, revision, plan, verdict: describeUnbegun(plan, "static-pod-set") };
+    return { ...known, revision, plan, verdict: unbegun(plan, "static-pod-set") ?? describeStaticPlan(plan) };
   }
 }
 
 const isItOn = (controller: string) => `If this lasts, check that the controller runs with ${controller} on.`;
 
 /** The plan counts its next nodes as begun, which is true only if a controller acts on it. */
-const describeUnbegun = (plan: Plan, controller: string): Verdict =>
+const unbegun = (plan: Plan, controller: string): Verdict | undefined =>
   plan.next.length > 0 && plan.next.length === plan.states.Updating.length
     ? unseen(`The next nodes are due. ${isItOn(controller)}`)
-    : describePlan(plan);
+    : undefined;

@@ -62,7 +62,7 @@ function printOne(rollout: Rollout): void {
   const { object, revision, plan, verdict } = rollout;
   print(`${nameOf(rollout)}: `, painted(rollout));
   printLines(paragraph(verdict.message, "  "));
-  if (!plan) return;
+  if (!plan || verdict.reason === "NoNodes") return;
   printLines([[`  Revision ${revision}, ${modeOf(rollout)}, ${number(plan.limit)} at a time.`], []]);
   printTable(
     ["NODE", "STATE", "DETAIL"],

@@ -65,7 +65,9 @@ export const staticPodSet = z
         nodes: count.describe("How many nodes are selected."),
         updatedNodes: count.describe("How many of those have the revision."),
         offlineNodes: count.describe("How many will catch up when they return."),
-        conditions: conditions.optional().describe("RolledOut: whether every online node runs the revision."),
+        conditions: conditions
+          .optional()
+          .describe("RolledOut: whether a node is selected, and every online one runs the revision."),
       })
       .optional()
       .describe("How far the rollout is."),

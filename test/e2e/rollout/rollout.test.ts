@@ -3,13 +3,13 @@ import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "no
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { NodeState } from "#api/kinds";
-import { timestamp } from "#kube/conditions";
+import { findCondition, timestamp } from "#kube/conditions";
 import { Event, Node } from "#kube/kinds";
 import { ownedBy } from "#kube/object";
 import { Pod } from "#kube/pods";
 import { BUDGET_ANNOTATION, ControllerRevision, DaemonSet, MODE_ANNOTATION } from "#rollout/daemonset";
 import { HASH_LABEL } from "#rollout/pods";
-import { StaticPodSet } from "#rollout/static-kinds";
+import { ROLLED_OUT, StaticPodSet } from "#rollout/static-kinds";
 import { eventually } from "#sandbox/eventually";
 import { scratchFolder } from "#sandbox/isolation";
 import { berthFor, said } from "../../harness/cli.js";
@@ -98,6 +98,14 @@ async function addDaemonSet(name, count, annotations) {
   return api;
 }
 
+let probes = 0;
+/** Each kind has its own watch. A controller that updates a new DaemonSet has seen every earlier Node and pod. */
+async function controllerCaughtUp() {
+  const probe = await addDaemonSet(`probe${probes++}`, 1, { [MODE_ANNOTATION]: "Auto" });
+  await probe.edit("v2");
+  await becomes(probe.deleted, "a");
+}
+
 async function addHost(name, group, withFolder = true) {
   const folder = scratchFolder("manifests");
   const machine = await cluster.addNode(name, { group });
@@ -129,6 +137,7 @@ describe.concurrent("side by side", () => {
   test("a DaemonSet goes around nodes that are or go offline, and a bad revision stops at the budget", async () => {
     const set = await addDaemonSet("auto", 5, { [MODE_ANNOTATION]: " auto", [BUDGET_ANNOTATION]: "1" });
     await setReady(set.node("a"), "Unknown");
+    await controllerCaughtUp();
     await set.edit("v2");
     await becomes(set.deleted, "b");
     await setReady(set.node("b"), "Unknown");
@@ -143,6 +152,7 @@ describe.concurrent("side by side", () => {
     expect(await set.deleted()).toBe("b");
 
     await set.run("a", "v1");
+    await controllerCaughtUp();
     await set.edit("v3");
     for (const letter of "cade") {
       await becomes(set.deleted, ["b", letter].sort().join(""));
@@ -177,16 +187,21 @@ describe.concurrent("side by side", () => {
 
   test("a static pod is installed node by node, rolled back, retried and removed", async () => {
     const [a, b, plain] = await Promise.all([addHost("a", "web"), addHost("b", "web"), addHost("0", "web", false)]);
-    await applySet("web", "v1");
+    // Only once the controller knows of both agents is a sure to go first.
+    await applySet("web", "v1", { rollout: "Manual" });
+    await becomes(async () => (await reaches("web", "AwaitingApproval")).message, "Not yet approved: a, b.");
+    await applySet("web", "v1", { rollout: "Auto" });
     await a.reports("web", "Trying");
     await b.has("web", undefined);
     for (const host of [a, b]) await host.runs("web", "v1");
-    expect(await reaches("web", "NodesOffline")).toMatchObject({
-      nodes: 3,
-      updatedNodes: 2,
-      offlineNodes: 1,
-      message: expect.stringContaining("0 (its agent has no --static-pod-dir)"),
-    });
+    await eventually(async () =>
+      expect(await reaches("web", "NodesOffline")).toMatchObject({
+        nodes: 3,
+        updatedNodes: 2,
+        offlineNodes: 1,
+        message: expect.stringContaining("0 (its agent has no --static-pod-dir)"),
+      }),
+    );
 
     await applySet("web", "v2");
     await a.has("web", "v2");
@@ -199,7 +214,7 @@ describe.concurrent("side by side", () => {
     expect(readdirSync(a.folder)).toEqual(["berth-web.json"]);
 
     expect(await berth("rollout retry bstatic/web")).toMatchObject(said(0, /again on 1 node/));
-    for (const host of [a, b]) await host.runs("web", "v2");
+    await Promise.all([a, b].map((host) => host.runs("web", "v2")));
     await b.reports("web", "Installed");
 
     await cluster.patch(Node, "a", { metadata: { labels: { group: null } } });
@@ -261,9 +276,13 @@ describe.concurrent("side by side", () => {
     await host.agent.start().ready();
     await host.reports("etcd", "Installed");
     await reaches("etcd", "NoNodes");
+    expect(findCondition(await cluster.get(StaticPodSet, "etcd"), ROLLED_OUT).status).toBe("False");
+    expect(await berth("rollout status bstatic/etcd")).toMatchObject(
+      said(1, /NoNodes\s+spec.nodeSelector selects no node/),
+    );
     await cluster.patch(Node, "old", { metadata: { labels: { group: "etcd" } } });
     await reaches("etcd", "Complete");
-    expect(host.agent.logs.match(/"trying":/g)).toHaveLength(3);
+    await eventually(() => expect(host.agent.logs.match(/"trying":/g)).toHaveLength(3));
   });
 
   test.for([
@@ -282,15 +301,23 @@ describe.concurrent("side by side", () => {
 
 test("each pod was deleted once, and a restarted controller writes nothing but a standing fault's Event", async () => {
   const writes = () => writesBy(cluster.api, controller).filter(({ objectRef }) => objectRef.resource !== "events");
-  const deletions = writes().filter(({ verb, objectRef }) => verb === "delete" && objectRef.resource === "pods");
-  expect(deletions.filter(({ responseStatus }) => responseStatus.code === 200)).toHaveLength(10);
+  const deletions = () => writes().filter(({ verb, objectRef }) => verb === "delete" && objectRef.resource === "pods");
+  await becomes(() => deletions().filter(({ responseStatus }) => responseStatus.code === 200).length, 10 + probes);
 
   await becomes(async () => (await client.list(StaticPodSet)).length, 3);
   await becomes(async () => (await cluster.get(NodeState, "old")).spec.staticPods, [{ name: "etcd" }]);
+  await becomes(
+    async () => (await cluster.get(NodeState, "far")).spec.staticPods,
+    [{ name: "slow" }, { name: "tunnel" }],
+  );
+  await reaches("slow", "Complete");
   await controller.stop();
-  const before = writes().length;
+  const stoppedAt = Date.now();
   await controller.start().ready();
   for (const queue of ["static-pod-set", "daemonset-rollout"])
     await eventually(async () => (await controller.metric("berth_reconciles_total", { queue })) >= 3);
-  expect(writes().slice(before)).toEqual([]);
+  // By time, since the audit log can have a request later than the client has its answer.
+  expect(writes().filter(({ requestReceivedTimestamp }) => Date.parse(requestReceivedTimestamp) > stoppedAt)).toEqual(
+    [],
+  );
 });

@@ -11,7 +11,7 @@ import type { Plan } from "#rollout/plan";
 import { trimForRollout } from "#rollout/pods";
 import { ROLLED_OUT, SET_LABEL, StaticPodSet } from "#rollout/static-kinds";
 import { type Host, hindranceOf, mirroredNode } from "#rollout/static-pods";
-import { describePlan, invalid, isFault } from "#rollout/verdict";
+import { describeStaticPlan, invalid, isFault } from "#rollout/verdict";
 import type { Context, Watch } from "#runtime/feature";
 import { AgentLease, Liveness } from "#runtime/liveness";
 import { writeShare } from "#runtime/status";
@@ -127,7 +127,7 @@ export class Reconciler {
   }
 
   private report(set: StaticPodSet, { revision, problem }: Checked, plan: Plan | undefined): Promise<void> {
-    const verdict: Verdict = plan ? describePlan(plan) : invalid(`${problem}. No node has been touched.`);
+    const verdict: Verdict = plan ? describeStaticPlan(plan) : invalid(`${problem}. No node has been touched.`);
     const { states } = plan ?? {};
     const fields = {
       revision,
@@ -136,6 +136,6 @@ export class Reconciler {
       offlineNodes: states && states.Offline.length + states.Lost.length,
     };
     const share = { manager: "berth-static-pod-set", fields, verdicts: { [ROLLED_OUT]: verdict } };
-    return writeShare(this.context, StaticPodSet, set, share, isFault);
+    return writeShare(this.context, StaticPodSet, set, share, () => isFault(verdict));
   }
 }
