@@ -32,7 +32,8 @@ const hosts = async () => (await cluster.get(ConfigMap, "kube-system/berth-hosts
 test("nothing is done for a labelled node until there is a Site", async () => {
   await addNode("early", "later", "10.9.0.1");
   await expect.poll(() => writesBy(cluster.api, controller)).not.toEqual([]);
-  await expect.poll(() => controller.metric("berth_reconciles_total", { queue: "site-hosts" })).toBeGreaterThan(0);
+  for (const queue of ["site-hosts", "site-strays"])
+    await expect.poll(() => controller.metric("berth_reconciles_total", { queue })).toBeGreaterThan(0);
   expect(new Set(writesBy(cluster.api, controller).map(({ objectRef }) => objectRef.resource))).toEqual(
     new Set(["nodestates"]),
   );
@@ -89,8 +90,9 @@ describe.concurrent("a Site", () => {
   test("publishes its gateway, keeps it through an uplink loss, and replaces a dead one", async () => {
     const key = `${BERTH_NAMESPACE}/gateway-c`;
     const podCIDRs = ["10.244.3.0/24", "fd00:3::/64"];
-    await addNode("c1", "c", "10.3.0.1");
+    // The first candidate first: a controller that saw the Site and only c1 would elect c1, and keep it.
     await addNode("c2", "c", "10.3.0.2", { spec: { podCIDRs } });
+    await addNode("c1", "c", "10.3.0.1");
     const gateway = {
       candidates: ["c2", "c1"],
       ports: [{ name: "vpn", port: 4500, protocol: "UDP" }],
@@ -102,7 +104,7 @@ describe.concurrent("a Site", () => {
       endpoints: [{ addresses: ["10.3.0.2"] }],
       ports: [{ name: "vpn", port: 4500, protocol: "UDP" }],
     });
-    const { clusterIP, ports, selector } = (await cluster.get(Service, key)).spec;
+    const { clusterIP, ports, selector } = (await eventually(() => cluster.get(Service, key))).spec;
     expect(selector).toBeUndefined();
 
     await report("c1", "10.3.0.1", "Unknown");
@@ -142,10 +144,12 @@ test("a Service that asks for sites without berth's class is told so", async () 
     );
 });
 
-test("a Site names the fields whose controllers are off", async () => {
+test("a Site names the fields whose controllers are off, and a Node the Site that is missing", async () => {
   await controller.stop();
   await applySite("d", { gateway: {}, holdFor: "48h", servicePool: "default/d" });
-  await cluster.startController({ flags: ["--no-leader-election", "--controllers=site,gateway"] });
+  await cluster.startController({
+    flags: ["--no-leader-election", "--controllers=site,gateway", "--missing-site-seconds=0"],
+  });
   await sees(Site, "d", (site) =>
     expect(findCondition(site, "Synced")).toMatchObject({
       reason: "ControllerOff",
@@ -154,4 +158,14 @@ test("a Site names the fields whose controllers are off", async () => {
       ),
     }),
   );
+  const { uid } = (await cluster.get(Node, "early")).metadata;
+  await expect
+    .poll(() => client.list(Event, { fieldSelector: `involvedObject.uid=${uid}` }))
+    .toMatchObject([
+      {
+        type: "Warning",
+        reason: "SiteMissing",
+        message: expect.stringContaining("berth.dev/site=later names no Site"),
+      },
+    ]);
 });

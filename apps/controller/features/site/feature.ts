@@ -1,16 +1,20 @@
 import { NodeState } from "#api/kinds";
 import { hasCode, messageOf } from "#kube/errors";
 import { Node } from "#kube/kinds";
-import { defineFeature } from "#runtime/feature";
+import { type Context, defineFeature } from "#runtime/feature";
+import { presetFlag, wholeNumber } from "#runtime/flags";
 import { writeShare } from "#runtime/status";
 import { isReady, Site, siteOf } from "#sites/kinds";
 import { membersService } from "#sites/members";
+import { findStrays } from "./strays.js";
 import { RECORD_ANNOTATION, syncNode } from "./sync.js";
 import { syncedOf } from "./verdict.js";
 
 /** A site's nodes tend to change together. */
 const SETTLE_MS = 100;
 const MOST_NAMED = 10;
+/** A search for strays reads every node. */
+const STRAYS_MS = 1000;
 
 export const site = defineFeature({
   name: "site",
@@ -18,6 +22,14 @@ export const site = defineFeature({
   description: "Keeps each Site's labels, annotations and taints on its nodes",
   privileged: true,
   workers: 8,
+  flags: {
+    missingSiteSeconds: presetFlag(
+      "seconds",
+      "How long a node's label may name a missing Site before the Node gets a Warning Event",
+      "60",
+      wholeNumber(0, 86_400),
+    ),
+  },
   services: [membersService],
   watches: [Site, Node, NodeState],
   permissions: [
@@ -25,7 +37,8 @@ export const site = defineFeature({
     { kind: Node, verbs: ["patch"] },
     { kind: NodeState, verbs: ["create", "patch"] },
   ],
-  start(context) {
+  start(context, { missingSiteSeconds }) {
+    warnOfStrays(context, missingSiteSeconds * 1000);
     const members = context.use(membersService);
     /** Why the API server refuses to change a node. */
     const refusals = new Map<string, string>();
@@ -76,3 +89,18 @@ export const site = defineFeature({
     });
   },
 });
+
+function warnOfStrays(context: Context, graceMs: number): void {
+  const { cache, events } = context;
+  let missingSince = new Map<string, number>();
+  const queue = context.queue(async () => {
+    const seen = { nodes: cache(Node).values(), sites: cache(Site), missingSince };
+    const strays = findStrays(seen, graceMs, performance.now());
+    missingSince = strays.missingSince;
+    for (const { node, message } of strays.warnings) await events.warnOnce(Node, node.metadata, "SiteMissing", message);
+    return { requeueAfterMs: strays.requeueAfterMs };
+  }, "site-strays");
+  const review = () => queue.addAfter("all", STRAYS_MS);
+  context.on(Site, (_name, now, before) => !(now && before) && review());
+  context.on(Node, (_name, now, before) => siteOf(now) !== siteOf(before) && review());
+}
