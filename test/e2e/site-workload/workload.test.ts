@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { crds } from "#api/crds";
 import { findCondition } from "#kube/conditions";
-import { CustomResourceDefinition } from "#kube/kinds";
+import { CustomResourceDefinition, Event } from "#kube/kinds";
 import { clientOf } from "#sandbox/client";
 import { eventually } from "#sandbox/eventually";
 import { SITE_LABEL, Site } from "#sites/kinds";
@@ -51,9 +51,10 @@ async function report(kind, name, status = {}) {
   await client.patch(kind, metadata, { status: all }, { subresource: "status" });
 }
 
-test("nothing but SiteWorkloads is read until there is one", () => {
-  const asked = cluster.api.requests().filter(({ user }) => user.username === controller.user);
-  expect(new Set(asked.map(({ objectRef }) => objectRef.resource))).toEqual(new Set(["siteworkloads"]));
+test("nothing but SiteWorkloads is read until there is one", async () => {
+  const asked = () => cluster.api.requests().filter(({ user }) => user.username === controller.user);
+  await eventually(() => asked().length > 0);
+  expect(new Set(asked().map(({ objectRef }) => objectRef.resource))).toEqual(new Set(["siteworkloads"]));
 });
 
 describe.concurrent("a SiteWorkload", () => {
@@ -77,10 +78,16 @@ describe.concurrent("a SiteWorkload", () => {
     expect(await imageOf("a--a2")).toBe("app:canary");
 
     await report(Deployments, "a--a1");
-    const conditions = [{ type: "ReplicaFailure", status: "True", message: "exceeded quota" }];
+    const conditions = [{ type: "Progressing", status: "False", reason: "ProgressDeadlineExceeded", message: "late" }];
     await report(Deployments, "a--a2", { availableReplicas: 2, conditions });
-    await sees(SiteWorkload, "a", (object) =>
-      expect(findCondition(object, "Ready").message).toBe("Waiting for a2 (exceeded quota)."),
+    const stalled = await shows("a", "Stalled", { readySites: 1 });
+    expect(findCondition(stalled, "Ready").message).toMatch(
+      /^Waiting for a2 \(Deployment a--a2: ProgressDeadlineExceeded: late\)\. .* kubectl describe /,
+    );
+    await eventually(async () =>
+      expect(await client.list(Event, { fieldSelector: `involvedObject.uid=${metadata.uid}` })).toMatchObject([
+        { reason: "Stalled" },
+      ]),
     );
     await report(Deployments, "a--a2");
     await shows("a", "Ready", { readySites: 2, updatedSites: 2 });
@@ -160,6 +167,7 @@ describe.concurrent("a SiteWorkload", () => {
     await apply("d", { deployment: podsOf("app:2") });
     await gone(Services, "d--d1");
     await has(Deployments, "d--d1", { spec: { replicas: 7, template: podsOf("app:2").template } });
+    await shows("d", "Progressing");
   });
 
   test("becomes a StatefulSet only once that is accepted, and says what to do about an immutable field", async () => {
@@ -182,6 +190,7 @@ describe.concurrent("a SiteWorkload", () => {
     expect(status.failures[0].message).toContain("kubectl delete statefulsets -n default e--e1 --cascade=orphan");
     await cluster.delete(StatefulSets, "e--e1");
     await has(StatefulSets, "e--e1", { spec: { podManagementPolicy: "Parallel", serviceName: "e--e1" } });
+    await shows("e", "Progressing", { readySites: 0, failedSites: 0 });
   });
 
   test.for([
@@ -221,6 +230,10 @@ describe.concurrent("a SiteWorkload", () => {
     const backup = await client.list(Deployments, { labelSelector: `${WORKLOAD_KEY}=g` });
     await cluster.delete(SiteWorkload, "g");
     for (const site of ["g1", "g2"]) await cluster.delete(Site, site);
+    // This one's status shows that the controller has heard of all three deletions.
+    await client.apply(SiteWorkload, workload("witness", { matchLabels: { group: "g" } }));
+    await shows("witness", "NoSites");
+    await cluster.delete(SiteWorkload, "witness");
     const restored = [];
     for (const { metadata, spec } of backup) {
       const { name, namespace, labels, annotations } = metadata;
@@ -240,6 +253,7 @@ describe.concurrent("a SiteWorkload", () => {
     await sees(Deployments, "g--g1", ({ spec }) => expect(spec.minReadySeconds).toBeUndefined());
     await cluster.delete(Site, "g2");
     await gone(Deployments, "g--g2");
+    await shows("g", "Progressing", { sites: 1, failedSites: 0 });
   });
 
   test("needs the right to make each kind of child", async () => {
@@ -260,17 +274,20 @@ describe.concurrent("a SiteWorkload", () => {
         return clientOf({ kubeconfig });
       }),
     );
-    const none = { matchLabels: { group: "none" } };
-    await eventually(() => deployer.apply(SiteWorkload, workload("h", none)));
+    // Each attempt changes the spec, in case one got through before the policy was in force.
+    let attempts = 0;
+    const none = () => ({ matchLabels: { group: `none-${attempts++}` } });
+    await eventually(() => deployer.apply(SiteWorkload, workload("h", none())));
     for (const [who, spec, refusal] of [
       [deployer, { service }, /the right to create services/],
       [deployer, { deployment: undefined, statefulSet: podsOf("db:1") }, /the right to create statefulsets/],
       [other, { deployment: podsOf("app:2") }, /the right to create deployments/],
     ]) {
-      const attempt = () => who.apply(SiteWorkload, workload("h", none, spec));
+      const attempt = () => who.apply(SiteWorkload, workload("h", none(), spec));
       await eventually(() => expect(attempt()).rejects.toThrow(refusal));
     }
     await other.patch(SiteWorkload, { namespace: "default", name: "h" }, { metadata: { labels: { any: "1" } } });
+    await shows("h", "NoSites");
   });
 
   test("of the IoT example finds the other parts at its own site", async () => {
@@ -305,17 +322,19 @@ test("a restart writes nothing, though the API server has rewritten values, and 
   const statusPasses = () => controller.metric("berth_reconciles_total", { queue: "site-workload-status" });
   await idle();
   await controller.stop();
-  const before = writesBy(cluster.api, controller).length;
+  const stoppedAt = Date.now();
   await controller.start().ready();
   await eventually(async () => (await statusPasses()) >= all);
   await idle();
   await controller.stop();
-  expect(writesBy(cluster.api, controller).slice(before)).toEqual([]);
+  // By time, since the audit log can have a request later than the client has its answer.
+  const isNew = ({ requestReceivedTimestamp }) => Date.parse(requestReceivedTimestamp) > stoppedAt;
+  expect(writesBy(cluster.api, controller).filter(isNew)).toEqual([]);
 
   await cluster.delete(Site, "j1");
   await cluster.patch(Deployments, "j--j2", { spec: { template: podsOf("drift").template } });
   await controller.start().ready();
-  await gone(Deployments, "j--j1");
+  for (const kind of [Deployments, Services]) await gone(kind, "j--j1");
   await eventually(async () => (await imageOf("j--j2")) === "app:1");
 });
 

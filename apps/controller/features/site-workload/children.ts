@@ -21,13 +21,20 @@ export interface Child extends KubeObject {
     replicas?: number;
     updatedReplicas?: number;
     availableReplicas?: number;
-    conditions?: { type: string; status: string; message?: string }[];
+    conditions?: { type: string; status: string; reason?: string; message?: string }[];
   };
   /** In a trimmed child, the fields that berth applied and nobody has changed since. As JSON, which is smaller. */
   applied?: string;
 }
 
 export type ChildKind = Watch<Child>;
+
+/** How a Deployment says that it is stuck, the more telling first. A StatefulSet has no such condition. */
+export const stallsOf = ({ status }: Child) =>
+  [
+    status?.conditions?.find((one) => one.type === "ReplicaFailure" && one.status === "True"),
+    status?.conditions?.find((one) => one.type === "Progressing" && one.status === "False"),
+  ].filter((one) => one !== undefined);
 
 export function trim(child: Child): Child {
   const { metadata, spec, status = {} } = child;
@@ -41,7 +48,7 @@ export function trim(child: Child): Child {
       annotations: pickKeys(metadata.annotations, ours),
     },
     spec: { replicas: spec.replicas, clusterIP: spec.clusterIP },
-    status: { ...status, conditions: status.conditions?.filter(({ type }) => type === "ReplicaFailure") },
+    status: { ...status, conditions: stallsOf(child) },
     applied: JSON.stringify(appliedBy(MANAGER, child)?.fieldsV1),
   };
 }

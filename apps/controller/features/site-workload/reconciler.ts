@@ -14,7 +14,7 @@ import { Problem } from "./problem.js";
 import { confirmLeft, prune, type Stored } from "./prune.js";
 import { render, type Wanted } from "./render.js";
 import { selects } from "./selection.js";
-import { type Outcome, summarize } from "./status.js";
+import { isFault, type Outcome, summarize } from "./status.js";
 import { ChildStore } from "./store.js";
 
 export const Sites: Watch<Site> = { ...Site, lazy: true };
@@ -181,14 +181,7 @@ export class Reconciler {
     const passes = [...this.sitesOf(workload)].map((site) => this.passes.get(key)?.get(site));
     // Part of the sites would give a wrong sum, and a write at every restart. The last pass asks again.
     if (!passes.every((pass): pass is Pass => pass?.version === version)) return;
-    const share = summarize(workload, passes);
-    await writeShare(
-      this.context,
-      SiteWorkload,
-      workload,
-      share,
-      (now) => now.type === "Synced" && now.status === "False",
-    );
+    await writeShare(this.context, SiteWorkload, workload, summarize(workload, passes), isFault);
   }
 }
 

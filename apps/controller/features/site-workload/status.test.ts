@@ -1,8 +1,12 @@
 import { expect, test } from "vitest";
+import { trim } from "./children.js";
 import { Problem } from "./problem.js";
 import { summarize } from "./status.js";
 
-const workload = { metadata: { name: "web" }, spec: { siteSelector: {}, overrides: [{ sites: ["shop", "shpo"] }] } };
+const workload = {
+  metadata: { name: "web", namespace: "tills" },
+  spec: { siteSelector: {}, overrides: [{ sites: ["shop", "shpo"] }] },
+};
 const done = { observedGeneration: 2, replicas: 2, updatedReplicas: 2, availableReplicas: 2 };
 const at = (status, replicas = 2) => ({
   site: "shop",
@@ -24,10 +28,55 @@ test.each([
   }),
 );
 
-test("a site without a node is named as the cause", () =>
-  expect(summarize(workload, [{ ...at({}), empty: true }]).verdicts.Ready.message).toBe(
-    "Waiting for shop (the site has no node).",
+const moving = { type: "Progressing", status: "True", reason: "ReplicaSetUpdated", message: "progressing" };
+const late = { type: "Progressing", status: "False", reason: "ProgressDeadlineExceeded", message: "timed out" };
+const quota = { type: "ReplicaFailure", status: "True", reason: "FailedCreate", message: "exceeded quota" };
+const saying = (conditions, status) => {
+  const outcome = at({ ...done, availableReplicas: 0, conditions, ...status });
+  return { ...outcome, child: trim(outcome.child) };
+};
+const LABELS = "-n tills -l berth.dev/workload=web,berth.dev/site=shop --show-events";
+const LOOK = `To see why at shop: kubectl describe replicasets,pods ${LABELS}`;
+const TIMED_OUT = "ProgressDeadlineExceeded: timed out";
+
+test.each([
+  ["is starting", saying([moving]), "Progressing", "pods unavailable", LOOK],
+  ["is past its deadline", saying([late]), "Stalled", TIMED_OUT, LOOK],
+  ["is so with its old pods up", saying([late], { replicas: 3, availableReplicas: 2 }), "Stalled", TIMED_OUT, LOOK],
+  ["cannot make a pod", saying([late, quota]), "Stalled", "FailedCreate: exceeded quota", LOOK],
+  [
+    "was stuck before its last edit",
+    saying([late], { observedGeneration: 1 }),
+    "Progressing",
+    "pods unavailable",
+    LOOK,
+  ],
+  [
+    "has no node",
+    { ...saying([late]), empty: true },
+    "Progressing",
+    "the site has no node",
+    "To give shop a node: kubectl label node NODE berth.dev/site=shop",
+  ],
+])("a Deployment that %s", (_name, outcome, reason, words, next) =>
+  expect(summarize(workload, [outcome]).verdicts.Ready).toEqual({
+    ok: false,
+    reason,
+    message: `Waiting for shop (Deployment web--shop: ${words}). ${next}`,
+  }),
+);
+
+test("a StatefulSet is named as one", () =>
+  expect(summarize({ ...workload, spec: { statefulSet: {} } }, [saying([])]).verdicts.Ready.message).toBe(
+    `Waiting for shop (StatefulSet web--shop: pods unavailable). To see why at shop: kubectl describe statefulsets,pods ${LABELS}`,
   ));
+
+test("a stalled site comes before those that are only slow", () => {
+  const slow = Array.from({ length: 9 }, (_, n) => ({ ...saying([moving]), site: `a${n}` }));
+  expect(summarize(workload, [...slow, saying([late])]).verdicts.Ready.message).toMatch(
+    /^Waiting for shop .* \(and 7 more\)\. To see why at shop: /,
+  );
+});
 
 test("an override's misspelt site is pointed out", () =>
   expect(summarize(workload, [at(done)]).verdicts.Synced.message).toContain("not selected: shpo."));
