@@ -11,10 +11,11 @@ import { Server } from "./serve/server.js";
 import { StateFolder } from "./state-folder.js";
 import { keepStaticPods } from "./static-pods/keeper.js";
 
-/** The longest that a stopping agent waits for another to take over, and then for its disk. */
-const HANDOVER_MS = 1500;
+/** The longest that a stopping agent waits for another to take over: if it has heard one, and if not. */
+const HANDOVER_MS = 5000;
+const LONE_HANDOVER_MS = 1500;
 const FLUSH_MS = 2000;
-/** Guests send renewals to this port until they have heard the next ARP speaker announce itself. */
+/** For renewals that were on their way to this port when the next ARP speaker announced itself. */
 const LINGER_MS = 500;
 
 export async function runAgent(daemon: Daemon, options: AgentOptions): Promise<void> {
@@ -42,13 +43,14 @@ export async function runAgent(daemon: Daemon, options: AgentOptions): Promise<v
   const beating = heartbeat.run(signal);
   await aborted(signal);
   announcer.stop();
+  server.beginLeaving();
 
   if (own.isWatched) {
-    const wasPrimary = server.isPrimary;
-    const deadline = AbortSignal.timeout(HANDOVER_MS);
+    const wasReliedOn = server.isReliedOn;
+    const deadline = AbortSignal.timeout(server.mayBeRelieved ? HANDOVER_MS : LONE_HANDOVER_MS);
     await Promise.race([beating.then(() => heartbeat.resign(deadline)), aborted(deadline)]);
-    await server.until(() => !server.isPrimary || !own.isWatched, deadline);
-    if (wasPrimary && !server.isPrimary) await sleep(LINGER_MS);
+    await server.until(() => !server.isReliedOn || !own.isWatched, deadline);
+    if (wasReliedOn && !server.isReliedOn) await sleep(LINGER_MS);
   }
   end.abort();
   server.stop();

@@ -9,6 +9,10 @@ export class Company {
 
   constructor(private readonly since: number) {}
 
+  get everHeard(): boolean {
+    return this.heard || this.heardAt !== undefined;
+  }
+
   get isIsolated(): boolean {
     return !this.heard && this.calls > MAX_UNANSWERED;
   }

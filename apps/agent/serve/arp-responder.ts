@@ -22,6 +22,8 @@ export class ArpResponder {
   private readonly room: WaitingRoom;
   /** The addresses that this node has announced as Primary, each with the timer of its second announcement. */
   private readonly announced = new Map<Address, NodeJS.Timeout>();
+  /** The addresses that no other agent has announced since this one did. */
+  private readonly pointedHere = new Set<Address>();
 
   constructor(
     private readonly shared: Shared,
@@ -31,10 +33,16 @@ export class ArpResponder {
     this.room = new WaitingRoom(shared);
   }
 
+  /** Whether guests' ARP caches lead here, so that their renewals would be lost with this port. */
+  get drawsRenewals(): boolean {
+    return this.station.pools.all.some(({ subnet }) => this.pointedHere.has(subnet.serverIP));
+  }
+
   handle(frame: Buffer, at: number, length: number): Drop | undefined {
     if (isAgentMac(frame, at + ARP_SENDER_MAC)) {
       if (!isArpRequest(frame, at)) this.room.release(readMac(frame, at + ARP_TARGET_MAC), "SiblingAnswered");
-      else this.station.lookout?.hearSiblingArp(frame, at);
+      else if (arpSender(frame, at) !== arpTarget(frame, at)) this.station.lookout?.hearSiblingArp(frame, at);
+      else if (this.pointedHere.delete(arpTarget(frame, at))) this.shared.onRelieved();
       return "ArpNotForUs";
     }
     const asker = readMac(frame, at + ARP_SENDER_MAC);
@@ -98,8 +106,9 @@ export class ArpResponder {
 
   private sendAnnouncement(pool: Pool): void {
     const { socket, macBytes } = this.station;
-    if (this.isHeldByMachine(pool) || !this.isUncontested(pool)) return;
+    if (this.shared.leaving || this.isHeldByMachine(pool) || !this.isUncontested(pool)) return;
     socket.send(writeArpAnnouncement(socket.output, socket.slot, macBytes, pool.subnet.serverIP));
+    this.pointedHere.add(pool.subnet.serverIP);
   }
 
   /** A stand-by broadcasts, so that the others hear it and keep quiet. */

@@ -168,4 +168,20 @@ describe("serverIP", () => {
     expect(announcements("Standby", true)).toEqual([]);
     expect(announcements("Primary", true)).toHaveLength(2);
   });
+
+  test("leads to a stopping Primary until its successor announces it, and is not announced back", () => {
+    const segment = new Segment("Primary", "Secondary");
+    const [old, next] = segment.agents;
+    old.responder.arp.announce(true);
+    old.shared.leaving = true;
+    segment.play(arpRequest(next.mac, "0.0.0.0", SERVER));
+    expect(old.responder.arp.drawsRenewals).toBe(true);
+
+    next.station.pools = poolsOf({ role: "Primary" });
+    next.responder.arp.announce(true);
+    vi.advanceTimersByTime(10_000);
+    expect(segment.sent.map((frame) => macText(frame, 6))).toEqual([next.mac, next.mac]);
+    expect([old, next].map(({ responder }) => responder.arp.drawsRenewals)).toEqual([false, true]);
+    expect(old.shared.onRelieved).toHaveBeenCalledOnce();
+  });
 });

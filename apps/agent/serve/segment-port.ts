@@ -51,8 +51,9 @@ export class SegmentPort {
     this.status = { ...pools.segment, ready: false };
   }
 
-  get isPrimary(): boolean {
-    return this.pools.all.some(({ role }) => role === "Primary");
+  /** As Primary, or until guests have been told of the next one. */
+  get isReliedOn(): boolean {
+    return this.pools.all.some(({ role }) => role === "Primary") || this.open?.responder.arp.drawsRenewals === true;
   }
 
   get lookout(): Lookout | undefined {

@@ -56,6 +56,8 @@ export class Segment {
       request: new Message(),
       writer: new ReplyWriter(),
       inTouch: true,
+      leaving: false,
+      onRelieved: vi.fn(),
       onDecline: vi.fn(),
       onError(error) {
         throw error;

@@ -53,6 +53,8 @@ export class Server {
       request: new Message(),
       writer: new ReplyWriter(),
       inTouch: false,
+      leaving: false,
+      onRelieved: () => this.changes.emit("change"),
       nic: scope.nic,
       onDecline: throttle((suppressed, { mac, address }, pool) => {
         const fields = { mac: formatMac(mac), address: formatAddress(address), pool: pool.name, suppressed };
@@ -83,8 +85,13 @@ export class Server {
     return this.shared.inTouch;
   }
 
-  get isPrimary(): boolean {
-    return this.ports.all.some(({ isPrimary }) => isPrimary);
+  get isReliedOn(): boolean {
+    return this.ports.all.some(({ isReliedOn }) => isReliedOn);
+  }
+
+  /** Whether another agent has been heard where this one is relied on. */
+  get mayBeRelieved(): boolean {
+    return this.ports.all.some(({ isReliedOn, lookout }) => isReliedOn && lookout?.company.everHeard);
   }
 
   /** Why the agent is not ready. A segment that this node merely lacks is the pool's trouble, and not among them. */
@@ -98,6 +105,11 @@ export class Server {
   /** Resolves when `condition` holds, or the signal aborts. */
   async until(condition: () => boolean, signal: AbortSignal): Promise<void> {
     while (!condition() && !signal.aborted) await once(this.changes, "change", { signal }).catch(() => {});
+  }
+
+  /** It serves on until `stop`. */
+  beginLeaving(): void {
+    this.shared.leaving = true;
   }
 
   stop(): void {

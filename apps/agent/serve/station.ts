@@ -17,8 +17,12 @@ export interface Shared {
   writer: ReplyWriter;
   /** False while the table may be behind the ledger. */
   inTouch: boolean;
+  /** A stopping agent announces nothing, since that could undo its successor's announcement. */
+  leaving: boolean;
   /** Stands in for every segment's interface. */
   nic?: string;
+  /** Another agent has announced a `serverIP` that led here. */
+  onRelieved(): void;
   onDecline(binding: Binding, pool: Pool): void;
   /** Absent unless the log is at debug level. */
   onUnknownMac?(mac: Mac): void;
