@@ -24,11 +24,19 @@ async function addMember(name, n) {
   return { name, machine: node.machine, mac: mac(n) };
 }
 
-const page = (address) => customer.run("timeout", "1", tool("busybox"), "wget", "-qO-", `http://${address}/`);
+const page = (address, from = customer) =>
+  from.run("timeout", "1", tool("busybox"), "wget", "-qO-", `http://${address}/`);
 
 async function holderOf(address) {
   const entry = await customer.ip(`neighbour show ${address}`);
   return members.find((member) => entry.includes(member.mac));
+}
+
+async function answeredByHolder(address) {
+  const name = await page(address);
+  const holder = await holderOf(address);
+  expect(name).toBe(holder.name);
+  return holder;
 }
 
 async function candidates(address) {
@@ -60,15 +68,19 @@ test("requests to a site address reach the pods on both nodes", async () => {
 });
 
 test("with the API server down, a request reaches a pod before and after the holder dies", async () => {
-  await expect.poll(() => page(local)).toMatch(/^[ab]$/);
-  const holder = await holderOf(local);
-  const survivor = members.find((member) => member !== holder);
+  // Both kube-proxies must know both Services, since nothing can tell them later.
+  for (const { name, machine } of members) {
+    await expect.poll(() => page(web)).toBe(name);
+    await expect.poll(() => page(local, machine)).toMatch(/^[ab]$/);
+  }
   await cluster.api.stop();
-  expect(await page(local)).toBe(holder.name);
+  const holder = await eventually(() => answeredByHolder(local));
+  const survivor = members.find((member) => member !== holder);
 
+  // How soon is tested in election.test.ts, on a clock that a busy machine cannot stall.
   await holder.machine.powerOff();
-  await expect.poll(() => holderOf(local), { timeout: 3000 }).toBe(survivor);
-  expect(await page(local)).toBe(survivor.name);
+  await expect.poll(() => holderOf(local)).toBe(survivor);
+  await expect.poll(() => page(local)).toBe(survivor.name);
   // With nobody to tell kube-proxy, this Service still sends some requests to the dead pod.
   await expect.poll(() => page(web)).toBe(survivor.name);
 });

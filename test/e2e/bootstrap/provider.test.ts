@@ -26,6 +26,7 @@ import {
   putSecret,
 } from "../../harness/bootstrap.js";
 import { useCluster } from "../../harness/cluster.js";
+import { comesToFail } from "../../harness/refusal.js";
 import { expectCovered, isBootstrapCrd } from "../../harness/schema.js";
 import { standInCrd, upstreamCrd } from "../../harness/upstream.js";
 
@@ -255,8 +256,7 @@ test("a token is renewed until its Machine has a Node or goes, and a pool's is r
   await eventually(async () => {
     for (const name of ["joins", "goes"]) expect(await expiryOf(name)).toBeLessThan(Date.now());
   });
-  for (const data of [joins, goes, pooled])
-    await eventually(() => expect(whoIs(tokenIn(data))).rejects.toThrow("Unauthorized"));
+  for (const data of [joins, goes, pooled]) await comesToFail(() => whoIs(tokenIn(data)), "Unauthorized");
   await eventually(() => whoIs(tokenIn(waits)));
   await eventually(async () => whoIs(tokenIn(await dataOf("pool"))));
   expect(await dataOf("waits")).toBe(waits);

@@ -7,6 +7,7 @@ import { eventually } from "#sandbox/eventually";
 import { SITE_LABEL, Site } from "#sites/kinds";
 import { SAVED_ANNOTATION } from "../../../apps/controller/features/pod-hold/pods.js";
 import { useCluster, writesBy } from "../../harness/cluster.js";
+import { comesToFail } from "../../harness/refusal.js";
 
 const cluster = await useCluster({ audit: true });
 const { client } = cluster;
@@ -143,7 +144,7 @@ describe.concurrent("with holdFor", () => {
       admission("ValidatingAdmissionPolicyBinding", { policyName: "frozen", validationActions: ["Deny"] }),
     );
     await addNode("frozen", "frozen");
-    await eventually(() => expect(cluster.patch(Pod, "frozen", {})).rejects.toThrow("it is frozen"));
+    await comesToFail(() => cluster.patch(Pod, "frozen", {}), "it is frozen");
     await applySite("frozen", "1h");
     await shows("frozen", "PodRefused");
     expect(findCondition(await cluster.get(Site, "frozen"), "PodsHeld").message).toMatch(

@@ -75,11 +75,13 @@ const announcers = (address, from) =>
     .filter((frame) => isArpRequest(frame, 0) && arpSender(frame, 0) === toAddress(address))
     .map(senderOf);
 
-async function holderOf(address, wire = outside) {
-  const macs = await answerers(address, wire);
-  expect(macs).toHaveLength(1);
-  return [depot, ...shop].find((member) => member.mac === macs[0]);
-}
+/** Waits out an election, during which none or two may answer. */
+const holderOf = (address, wire = outside) =>
+  eventually(async () => {
+    const macs = await answerers(address, wire);
+    expect(macs).toHaveLength(1);
+    return [depot, ...shop].find((member) => member.mac === macs[0]);
+  });
 
 const surrenders = (address) =>
   shop.flatMap(({ agent }) => agent.logs.match(new RegExp(`"${address}".*gave up`, "g")) ?? []).length;
@@ -101,7 +103,7 @@ beforeAll(async () => {
 test("at each site, one node announces the address and answers ARP with its own MAC", async () => {
   const [atShop, atDepot] = await Promise.all([holderOf(web), holderOf(webAtDepot)]);
   expect([shop.includes(atShop), atDepot.name]).toEqual([true, "d"]);
-  expect(announcers(web, 0).at(-1)).toBe(atShop.mac);
+  await eventually(async () => expect((await holderOf(web)).mac).toBe(announcers(web, 0).at(-1)));
   expect(await atShop.node.ip("address show")).not.toContain(web);
 });
 
@@ -167,6 +169,8 @@ test("with the API server down, the address moves at its holder's death", async 
   const dead = await holderOf(web);
   const from = outside.frames.length;
   await dead.node.powerOff();
-  const next = await eventually(() => announcers(web, from).find((one) => one !== dead.mac) ?? false);
-  expect((await holderOf(web)).mac).toBe(next);
+  await eventually(() => announcers(web, from).some((one) => one !== dead.mac));
+  const next = await holderOf(web);
+  expect(next).not.toBe(dead);
+  expect(announcers(web, from)).toContain(next.mac);
 });
