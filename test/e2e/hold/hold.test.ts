@@ -190,14 +190,17 @@ describe.concurrent("with holdFor", () => {
 });
 
 test("a restarted controller finds nothing to write", async () => {
-  await controller.kill();
-  const before = writesBy(cluster.api, controller).length;
-  await controller.start().ready();
-  await expect.poll(() => controller.metric("berth_site_held_pods", { site: "mixed" })).toBe(1);
-  await expect.poll(() => controller.metric("berth_site_silent_nodes", { site: "cut", state: "NoWitness" })).toBe(1);
-  for (const queue of ["pod-hold", "pod-hold-nodes", "pod-hold-pods"])
-    await expect.poll(() => controller.metric("berth_queue_depth", { queue })).toBe(0);
-  expect(writesBy(cluster.api, controller).slice(before)).toEqual([]);
+  // The first kill may cut short a write that the tests above had made due.
+  await eventually(async () => {
+    await controller.kill();
+    const before = writesBy(cluster.api, controller).length;
+    await controller.start().ready();
+    await expect.poll(() => controller.metric("berth_site_held_pods", { site: "mixed" })).toBe(1);
+    await expect.poll(() => controller.metric("berth_site_silent_nodes", { site: "cut", state: "NoWitness" })).toBe(1);
+    for (const queue of ["pod-hold", "pod-hold-nodes", "pod-hold-pods"])
+      await expect.poll(() => controller.metric("berth_queue_depth", { queue })).toBe(0);
+    expect(writesBy(cluster.api, controller).slice(before)).toEqual([]);
+  });
 });
 
 test("a hold that runs out while no controller runs ends when one starts", async () => {

@@ -12,6 +12,7 @@ import { Deployments, Services, StatefulSets } from "../../../apps/controller/fe
 import { childName, WORKLOAD_KEY } from "../../../apps/controller/features/site-workload/names.js";
 import { ROOT } from "../../../scripts/bundle.js";
 import { useCluster, writesBy } from "../../harness/cluster.js";
+import { comesToFail } from "../../harness/refusal.js";
 import { podsOf, workload } from "../../harness/workloads.js";
 
 const cluster = await useCluster({ audit: true });
@@ -31,7 +32,7 @@ const sees = (kind, key, check) =>
     return object;
   });
 const has = (kind, key, wanted) => sees(kind, key, (object) => expect(object).toMatchObject(wanted));
-const gone = (kind, key) => eventually(() => expect(cluster.get(kind, key)).rejects.toThrow("there is no"));
+const gone = (kind, key) => comesToFail(() => cluster.get(kind, key), "there is no");
 const shows = (name, reason, status = {}) =>
   sees(SiteWorkload, name, (object) => {
     expect(object.status).toMatchObject({ observedGeneration: object.metadata.generation, ...status });
@@ -284,7 +285,7 @@ describe.concurrent("a SiteWorkload", () => {
       [other, { deployment: podsOf("app:2") }, /the right to create deployments/],
     ]) {
       const attempt = () => who.apply(SiteWorkload, workload("h", none(), spec));
-      await eventually(() => expect(attempt()).rejects.toThrow(refusal));
+      await comesToFail(attempt, refusal);
     }
     await other.patch(SiteWorkload, { namespace: "default", name: "h" }, { metadata: { labels: { any: "1" } } });
     await shows("h", "NoSites");

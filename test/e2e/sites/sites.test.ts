@@ -6,6 +6,7 @@ import { eventually } from "#sandbox/eventually";
 import { BERTH_NAMESPACE } from "#sandbox/identities";
 import { SITE_LABEL, Site } from "#sites/kinds";
 import { useCluster, writesBy } from "../../harness/cluster.js";
+import { comesToFail } from "../../harness/refusal.js";
 import { loadBalancer } from "../../harness/services.js";
 
 const cluster = await useCluster({ audit: true });
@@ -127,7 +128,7 @@ describe.concurrent("a Site", () => {
     await has(Service, key, { spec: { clusterIP, ports: [ports[0], { name: "web" }] } });
     await sees(EndpointSlice, key, ({ endpoints }) => expect(endpoints ?? []).toEqual([]));
     await applySite("c", {});
-    await eventually(() => expect(cluster.get(Service, key)).rejects.toThrow());
+    await comesToFail(() => cluster.get(Service, key), "there is no");
     await sees(Site, "c", (site) => expect(findCondition(site, "GatewayReady")).toBeUndefined());
   });
 
