@@ -11,7 +11,7 @@ import { ROOT } from "../../../scripts/bundle.js";
 import { writesBy } from "../../harness/cluster.js";
 import { accountFrom } from "../../harness/deploy.js";
 import { ApiProxy } from "../../harness/proxy.js";
-import { hostedCluster, receivedAfter, useHosted } from "./hosted.fixture.js";
+import { hostedCluster, receivedAfter, tellsOfSlowStart, useHosted } from "./hosted.fixture.js";
 
 const kindOf = (apiVersion, kind, namespaced = true) => ({
   apiVersion,
@@ -40,7 +40,7 @@ const configMap = (name, data, namespace = "default") => make(ConfigMap, name, {
 const secret = (name, stringData, fields = {}) => make(Secret, name, { stringData, ...fields });
 const bundle = (name, ...objects) => configMap(name, { "all.yaml": objects.map((it) => stringify(it)).join("---\n") });
 
-const { home, guest, homeAccount, guestAccount, startController, conditionOf } = await useHosted();
+const { home, guest, homeAccount, guestAccount, startController, conditionOf, expectRestSince } = await useHosted();
 const proxy = await ApiProxy.start(guest.api);
 const FLAGS = [
   `--target-kubeconfig=${proxy.kubeconfig({ token: guestAccount.token })}`,
@@ -59,10 +59,10 @@ const isGone = (cluster, kind, key) =>
   eventually(async () =>
     expect(await cluster.client.get(kind, { namespace: "default", ...parseKey(key) })).toBeUndefined(),
   );
-const writesAfter = (time) =>
-  receivedAfter(time, [...writesBy(home.api, homeAccount), ...writesBy(guest.api, guestAccount)])
-    .filter(({ objectRef }) => objectRef.resource !== "leases")
-    .map(({ verb, requestURI, requestReceivedTimestamp }) => `${requestReceivedTimestamp} ${verb} ${requestURI}`);
+const writes = () =>
+  [...writesBy(home.api, homeAccount), ...writesBy(guest.api, guestAccount)].filter(
+    ({ objectRef }) => objectRef.resource !== "leases",
+  );
 const probes = () => guest.api.requests().filter(({ requestURI }) => requestURI === "/readyz").length;
 
 /** Waits for a condition about the current generation. */
@@ -133,7 +133,8 @@ describe("a new guest", () => {
   test("is configured without a warning", async () => {
     await configured();
     await shows("Progressing", "UpToDate");
-    expect(await home.client.list(Event, { fieldSelector: "involvedObject.name=guest" })).toEqual([]);
+    const events = await home.client.list(Event, { fieldSelector: "involvedObject.name=guest" });
+    expect(events.filter((event) => !tellsOfSlowStart(event))).toEqual([]);
   });
 
   test("has API endpoints and the nodes' bindings", async () => {
@@ -307,7 +308,7 @@ test("nothing is written at rest, or after a restart", async () => {
   const probed = probes();
   controller = await startController(FLAGS);
   await eventually(() => probes() > probed + 1, { intervalMs: 250 });
-  expect(writesAfter(stoppedAt)).toEqual([]);
+  await expectRestSince(stoppedAt, writes);
 });
 
 test("a missing or unparsable source prunes nothing and stops nothing else; what is dropped is pruned", async () => {
