@@ -7,8 +7,6 @@ import { Informer, type InformerOptions } from "#kube/informer";
 import type { Kind, KubeObject } from "#kube/object";
 
 const TIMEOUT_MS = 5000;
-/** How long callers wait to hear whether a cluster answers, before they go on to other work. */
-const PATIENCE_MS = 2000;
 const REREAD_MS = 60_000;
 const FORBIDDEN_REREAD_MS = 1000;
 const FIRST_RETRY_MS = 250;
@@ -25,6 +23,8 @@ export interface RemoteOptions {
   /** The home cluster's client. This one takes over its name, its signal and its guard on writes. */
   home: Client;
   log: Logger;
+  /** How long callers wait to hear whether the cluster answers, before they go on to other work. */
+  patienceMs: number;
   /** Called when an outage begins, and when its cause changes. */
   onDown?(message: string): void;
 }
@@ -80,7 +80,7 @@ export class RemoteCluster implements Endpoint {
   async authorize(): ReturnType<Connection["authorize"]> {
     if (performance.now() >= this.checkAt && !this.lifetime.signal.aborted) {
       this.checkAt = Infinity;
-      this.checking = Promise.race([this.check(), pause(PATIENCE_MS, this.lifetime.signal)]);
+      this.checking = Promise.race([this.check(), pause(this.options.patienceMs, this.lifetime.signal)]);
     }
     if (!this.isUp && this.failures === 0) await this.checking;
     if (!this.isUp) throw this.unreachable();

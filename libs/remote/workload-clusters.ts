@@ -8,6 +8,9 @@ import type { Context, Service } from "#runtime/feature";
 import { connectWithEmbedded } from "./kubeconfig.js";
 import { RemoteCluster, Unreachable } from "./remote-cluster.js";
 
+/** Short, since many clusters share a feature's workers. */
+const PATIENCE_MS = 2000;
+
 export interface WorkloadClusters {
   /** The workload cluster of a Cluster API Cluster. Nothing is read or dialled before its first request. */
   of(cluster: Ref): RemoteCluster;
@@ -38,6 +41,7 @@ export const workloadClusters: Service<WorkloadClusters> = {
             connect: followSecret(context, { namespace: cluster.namespace, name: `${cluster.name}-kubeconfig` }),
             home: context.client,
             log: context.log.child({ cluster: key }),
+            patienceMs: PATIENCE_MS,
             onDown: (message) => context.events.warn(kind, metadata, "WorkloadClusterUnreachable", message),
           });
         open.set(key, remote);

@@ -11,7 +11,7 @@ import { ROOT } from "../../../scripts/bundle.js";
 import { writesBy } from "../../harness/cluster.js";
 import { accountFrom } from "../../harness/deploy.js";
 import { ApiProxy } from "../../harness/proxy.js";
-import { hostedCluster, receivedAfter, tellsOfSlowStart, useHosted } from "./hosted.fixture.js";
+import { expectRestSince, hostedCluster, receivedAfter, useHosted } from "./hosted.fixture.js";
 
 const kindOf = (apiVersion, kind, namespaced = true) => ({
   apiVersion,
@@ -40,7 +40,7 @@ const configMap = (name, data, namespace = "default") => make(ConfigMap, name, {
 const secret = (name, stringData, fields = {}) => make(Secret, name, { stringData, ...fields });
 const bundle = (name, ...objects) => configMap(name, { "all.yaml": objects.map((it) => stringify(it)).join("---\n") });
 
-const { home, guest, homeAccount, guestAccount, startController, conditionOf, expectRestSince } = await useHosted();
+const { home, guest, homeAccount, guestAccount, startController, conditionOf } = await useHosted();
 const proxy = await ApiProxy.start(guest.api);
 const FLAGS = [
   `--target-kubeconfig=${proxy.kubeconfig({ token: guestAccount.token })}`,
@@ -134,7 +134,7 @@ describe("a new guest", () => {
     await configured();
     await shows("Progressing", "UpToDate");
     const events = await home.client.list(Event, { fieldSelector: "involvedObject.name=guest" });
-    expect(events.filter((event) => !tellsOfSlowStart(event))).toEqual([]);
+    expect(events).toEqual([]);
   });
 
   test("has API endpoints and the nodes' bindings", async () => {
@@ -308,7 +308,7 @@ test("nothing is written at rest, or after a restart", async () => {
   const probed = probes();
   controller = await startController(FLAGS);
   await eventually(() => probes() > probed + 1, { intervalMs: 250 });
-  await expectRestSince(stoppedAt, writes);
+  expectRestSince(stoppedAt, writes);
 });
 
 test("a missing or unparsable source prunes nothing and stops nothing else; what is dropped is pruned", async () => {

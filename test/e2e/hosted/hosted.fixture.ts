@@ -1,9 +1,7 @@
 import { expect } from "vitest";
 import { HostedCluster } from "#api/hosted-kinds";
 import { findCondition } from "#kube/conditions";
-import { Event } from "#kube/kinds";
 import { Daemon } from "#sandbox/daemon";
-import { eventually } from "#sandbox/eventually";
 import { nextPort } from "#sandbox/ports";
 import { useCluster } from "../../harness/cluster.js";
 import { accountFrom, manifestsIn } from "../../harness/deploy.js";
@@ -20,8 +18,8 @@ export const hostedCluster = (spec = {}, metadata = {}) => ({
 export const receivedAfter = (time, requests) =>
   requests.filter(({ requestReceivedTimestamp }) => Date.parse(requestReceivedTimestamp) > time);
 
-/** A controller says this if a cluster's first answer takes two seconds, as it may on a busy machine. */
-export const tellsOfSlowStart = ({ message }) => message.includes("it has not answered yet");
+export const expectRestSince = (time, writes) =>
+  expect(receivedAfter(time, writes()).map(({ verb, requestURI }) => `${verb} ${requestURI}`)).toEqual([]);
 
 /** A management and a guest cluster. The controller works in `default`, under the generated RBAC of each. */
 export async function useHosted() {
@@ -54,16 +52,5 @@ export async function useHosted() {
   const conditionOf = async (type = "Configured", key = "guest") =>
     findCondition(await home.get(HostedCluster, key), type);
 
-  /** Expects none of `writes` after `time`, but for the status and Events of a start that was slow. */
-  const expectRestSince = (time, writes) =>
-    eventually(async () => {
-      const wasSlow = (await home.client.list(Event)).some(
-        (event) => tellsOfSlowStart(event) && Date.parse(event.firstTimestamp) > time - 1000,
-      );
-      const excused = wasSlow ? ["events", "hostedclusters"] : [];
-      const made = receivedAfter(time, writes()).filter(({ objectRef }) => !excused.includes(objectRef.resource));
-      expect(made.map(({ verb, requestURI }) => `${verb} ${requestURI}`)).toEqual([]);
-    });
-
-  return { home, guest, homeAccount, guestAccount, startController, conditionOf, expectRestSince };
+  return { home, guest, homeAccount, guestAccount, startController, conditionOf };
 }

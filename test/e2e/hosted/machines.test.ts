@@ -22,13 +22,12 @@ import {
 } from "../../harness/hosted-machines.js";
 import { ApiProxy } from "../../harness/proxy.js";
 import { standInCrd, upstreamCrd } from "../../harness/upstream.js";
-import { hostedCluster, receivedAfter, useHosted } from "./hosted.fixture.js";
+import { expectRestSince, hostedCluster, receivedAfter, useHosted } from "./hosted.fixture.js";
 
-const [{ home, guest, homeAccount, guestAccount, startController, conditionOf, expectRestSince }, infra] =
-  await Promise.all([
-    useHosted(),
-    useCluster({ audit: true, crds: false, flags: ["--service-cluster-ip-range=10.96.0.0/16,fd00:96::/112"] }),
-  ]);
+const [{ home, guest, homeAccount, guestAccount, startController, conditionOf }, infra] = await Promise.all([
+  useHosted(),
+  useCluster({ audit: true, crds: false, flags: ["--service-cluster-ip-range=10.96.0.0/16,fd00:96::/112"] }),
+]);
 await Promise.all([
   home.apply(upstreamCrd(Machine, { status: true }), standInCrd(MachineSet), standInCrd(VirtualMachine)),
   home.addNamespace("other"),
@@ -431,7 +430,7 @@ test("nothing is written at rest or on a restart, even in mid-upgrade", async ()
   );
   await eventually(async () => (await controller.metric("berth_reconciles_total", { queue: "hosted-upgrade" })) > 0);
   await settled();
-  await expectRestSince(restingAt, writes);
+  expectRestSince(restingAt, writes);
 });
 
 test("one cluster being down stalls no work on another", async () => {
