@@ -32,7 +32,12 @@ export const scenario: Scenario = async ({ macs }) => {
   const until = (holds: (status: ClusterStatus) => boolean) =>
     eventually(async () => holds((await info())?.status ?? {}), PATIENT);
   const hubWrites = () =>
-    hub.api.requests().filter(({ verb, user }) => verb === "patch" && user.username === hub.user).length;
+    hub.api
+      .requests()
+      .filter(
+        ({ verb, user, objectRef }) =>
+          verb === "patch" && user.username === hub.user && objectRef?.resource === "clusterinfos",
+      ).length;
 
   const controller = await startController(
     cluster,
