@@ -14,8 +14,8 @@ import { Survey } from "./survey.js";
 /** The kernel takes tens of milliseconds to remove each port. */
 const MAX_SEGMENTS = 16;
 const REMOVAL_MS = 120;
-/** dnsmasq pings an address for 3 s before it offers it. */
-const LISTEN_MS = 4000;
+/** dnsmasq pings an address for 3 s before it offers it, and a new port's first DISCOVERs are easily lost. */
+const LISTEN_MS = 5000;
 const MIN_LISTEN_MS = 1000;
 
 interface Place {

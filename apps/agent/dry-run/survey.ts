@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Address } from "#ipam/address";
 import { arpSender, isArp, writeArpProbe } from "#link/arp";
 import { macBytes } from "#link/mac";
@@ -66,6 +66,8 @@ export class Survey {
   async listen(ms: number): Promise<void> {
     const end = AbortSignal.timeout(ms);
     await Promise.all([sleep(ms), this.probe(end)]);
+    // Timers run before sockets are read. After a stall, an answer that came meanwhile must be heard first.
+    await nextTurn();
     if (this.failure) throw this.failure;
   }
 
