@@ -15,7 +15,7 @@ export const WINDOW = 96;
 const SWEEP_MS = 100;
 const LOST_AFTER_SWEEPS = 10;
 const LOW_LOAD_GAP_MS = 2;
-const WARM_UP_LIMIT_MS = 180_000;
+const PATIENCE_MS = 180_000;
 
 const SOURCE_MAC_AT = 6;
 const UDP_CHECKSUM_AT = HEADERS - 2;
@@ -65,13 +65,14 @@ export class Generator {
   /** Runs for a fifth of a round, up to a second, and on until every machine has an address of its own. */
   async warmUp(roundSeconds: number): Promise<void> {
     const leastMs = Math.min(roundSeconds * 200, 1000);
-    await this.#runUntil((ms) => ms > WARM_UP_LIMIT_MS || (ms > leastMs && !this.#granted.includes(0)));
+    await this.#runUntil((ms) => ms > PATIENCE_MS || (ms > leastMs && !this.#granted.includes(0)));
     const distinct = new Set(this.#granted.filter(Boolean)).size;
     if (distinct < this.#granted.length) throw new Error(`${this.#granted.length} machines got ${distinct} addresses`);
   }
 
+  /** A short round that a stall has swallowed goes on until its first exchange. */
   run(seconds: number): Promise<Work> {
-    return this.#runUntil((ms) => ms >= seconds * 1000);
+    return this.#runUntil((ms) => ms >= seconds * 1000 && (this.#exchanges > 0 || ms > PATIENCE_MS));
   }
 
   /** Microseconds from DISCOVER to ACK, sorted, for exchanges made one at a time with a rest between them. */
