@@ -40,9 +40,12 @@ export const scenario: Scenario = async ({ macs }) => {
     "controller CPU ms for each Machine": (((await cpuSecondsOf(controller)) - cpuBefore) * 1000) / count,
     "controller MiB": await residentMiBOf(controller),
   };
+  const readyConfigs = async () => (await client.list(K0sWorkerConfig)).filter(({ status }) => status?.ready);
+  // A write that was refused counts above, and is tried again.
+  await eventually(async () => (await readyConfigs()).length === count);
   await controller.stop();
 
-  const configs = (await client.list(K0sWorkerConfig)).filter(({ status }) => status?.ready);
+  const configs = await readyConfigs();
   const tokens = await workload.list(Secret, TOKENS);
   if (configs.length !== count || tokens.length !== count)
     throw new Error(`${count} Machines got ${configs.length} Secrets and ${tokens.length} tokens`);
