@@ -15,15 +15,17 @@ await cluster.startController();
 beforeEach(() => needs("busybox"));
 
 /** What one agent does with one request: the type and address of its reply, or why it sent none. */
-async function outcome(member: Member, tap: Wire, request: WireRequest, silence: string): Promise<string> {
-  const before = await dropped(member, silence);
+async function outcome(member: Member, tap: Wire, request: WireRequest, ...silences: string[]): Promise<string> {
+  const counts = () => Promise.all(silences.map((silence) => dropped(member, silence)));
+  const before = await counts();
   const xid = tap.request({ ...request, broadcast: true, from: { mac: "52:54:00:ff:ff:ff" } });
   return eventually(async () => {
-    const isSilent = (await dropped(member, silence)) > before;
+    const now = await counts();
+    const silence = silences.find((_, index) => now[index]! > before[index]!);
     const reply = tap.answers(xid).find(({ from }) => from.mac === member.port);
     if (reply) return reply.type === "NAK" ? "NAK" : `${reply.type} ${reply.address}`;
-    if (isSilent) return silence;
-    throw new Error(`${member.name} neither answered nor counted ${silence}`);
+    if (silence) return silence;
+    throw new Error(`${member.name} neither answered nor counted ${silences.join()}`);
   });
 }
 
@@ -75,7 +77,9 @@ test.concurrent.for(["cutManagement", "blackHoleManagement"] as const)(
     expect(await answered(stale, "NAK")).toBe(naks);
 
     await stale.node.restoreManagement();
-    await eventually(async () => (await outcome(stale, tap, reboot, "OutOfTouch")) === `ACK ${reboot.requested}`);
+    // With its ledger back but not yet in touch, it gives way to the other speaker.
+    const answer = () => outcome(stale, tap, reboot, "OutOfTouch", "SiblingAnswered");
+    await eventually(async () => (await answer()) === `ACK ${reboot.requested}`);
     expect(await late.oldHolderAsks(stale, "UnknownMac")).toBe("UnknownMac");
   },
 );
