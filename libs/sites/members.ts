@@ -4,6 +4,8 @@ import type { Service } from "#runtime/feature";
 import { siteOf } from "./kinds.js";
 
 export interface Members {
+  /** Every site that a Node's label names, whether or not its Site exists. */
+  sites(): Iterable<string>;
   /** A site's Nodes, by name. */
   of(site: string): Node[];
   /** Calls `listener` with the site of a member that has joined, left, or changed in anything that berth reads. */
@@ -28,6 +30,7 @@ export const membersService: Service<Members> = {
       for (const site of new Set([from, to])) if (site) for (const listener of listeners) listener(site);
     });
     return {
+      sites: () => sites.keys(),
       of: (site) => [...(sites.get(site)?.values() ?? [])].sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1)),
       onChange: (listener) => void listeners.push(listener),
     };

@@ -13,7 +13,7 @@ import { syncedOf } from "./verdict.js";
 /** A site's nodes tend to change together. */
 const SETTLE_MS = 100;
 const MOST_NAMED = 10;
-/** A search for strays reads every node. */
+/** A search for strays goes through every site. */
 const STRAYS_MS = 1000;
 
 export const site = defineFeature({
@@ -94,7 +94,7 @@ function warnOfStrays(context: Context, graceMs: number): void {
   const { cache, events } = context;
   let missingSince = new Map<string, number>();
   const queue = context.queue(async () => {
-    const seen = { nodes: cache(Node).values(), sites: cache(Site), missingSince };
+    const seen = { members: context.use(membersService), sites: cache(Site), missingSince };
     const strays = findStrays(seen, graceMs, performance.now());
     missingSince = strays.missingSince;
     for (const { node, message } of strays.warnings) await events.warnOnce(Node, node.metadata, "SiteMissing", message);

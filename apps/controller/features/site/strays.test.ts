@@ -1,13 +1,20 @@
 import { expect, test } from "vitest";
 import { SITE_LABEL } from "#sites/kinds";
+import { membersService } from "#sites/members";
 import { findStrays } from "./strays.js";
 
 const NOW = 100;
 const GRACE = 60;
 const node = (name, site) => ({ metadata: { name, labels: { [SITE_LABEL]: site } } });
+const membersOf = (nodes) =>
+  membersService.start({ on: (_kind, listener) => nodes.forEach((one) => listener(one.metadata.name, one)) });
 const find = (nodes, sites, since) =>
   findStrays(
-    { nodes, sites: new Map(sites.map((name) => [name, {}])), missingSince: new Map(Object.entries(since)) },
+    {
+      members: membersOf(nodes),
+      sites: new Map(sites.map((name) => [name, {}])),
+      missingSince: new Map(Object.entries(since)),
+    },
     GRACE,
     NOW,
   );

@@ -1,6 +1,7 @@
 // Nodes whose label names no Site.
 import type { Node } from "#kube/kinds";
-import { SITE_LABEL, siteOf } from "#sites/kinds";
+import { SITE_LABEL } from "#sites/kinds";
+import type { Members } from "#sites/members";
 
 /** For each missing Site, so that deleting a large one does not flood the API server. */
 const MOST_WARNED = 10;
@@ -13,23 +14,17 @@ export interface Strays {
 }
 
 export interface Seen {
-  nodes: Iterable<Node>;
+  members: Members;
   sites: { size: number; get(name: string): unknown };
   missingSince: ReadonlyMap<string, number>;
 }
 
 /** Labels often come just before their Site, hence `graceMs`. With no Site at all, nobody has asked for anything. */
-export function findStrays({ nodes, sites, missingSince }: Seen, graceMs: number, now: number): Strays {
+export function findStrays({ members, sites, missingSince }: Seen, graceMs: number, now: number): Strays {
   const strays: Strays = { missingSince: new Map(), warnings: [] };
   if (sites.size === 0) return strays;
-  const bySite = new Map<string, Node[]>();
-  for (const node of nodes) {
-    const site = siteOf(node);
-    if (!site || sites.get(site)) continue;
-    if (!bySite.has(site)) bySite.set(site, []);
-    bySite.get(site)?.push(node);
-  }
-  for (const [site, members] of bySite) {
+  for (const site of members.sites()) {
+    if (sites.get(site)) continue;
     const since = missingSince.get(site) ?? now;
     strays.missingSince.set(site, since);
     const leftMs = since + graceMs - now;
@@ -38,8 +33,7 @@ export function findStrays({ nodes, sites, missingSince }: Seen, graceMs: number
       const message =
         `The label ${SITE_LABEL}=${site} names no Site. Create the Site, or correct or remove the label. ` +
         `To list the Sites: kubectl get bsite. To list the nodes with this label: kubectl get nodes -l ${SITE_LABEL}=${site}`;
-      members.sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
-      for (const node of members.slice(0, MOST_WARNED)) strays.warnings.push({ node, message });
+      for (const node of members.of(site).slice(0, MOST_WARNED)) strays.warnings.push({ node, message });
     }
   }
   return strays;
