@@ -28,3 +28,7 @@ export function writesBy(api: ApiServer, ...programs: { user: string }[]): Audit
   const users = new Set(programs.map(({ user }) => user));
   return api.requests().filter(({ verb, user }) => WRITES.has(verb) && users.has(user.username));
 }
+
+/** By the request's own time: the audit log gets its line only after the client has the answer. */
+export const receivedAfter = (time: number, requests: AuditedRequest[]): AuditedRequest[] =>
+  requests.filter(({ requestReceivedTimestamp }) => Date.parse(requestReceivedTimestamp) > time);

@@ -15,7 +15,7 @@ import { nextPort } from "#sandbox/ports";
 import { Process } from "#sandbox/process";
 import { ClusterVersion, Route } from "../../../apps/controller/features/cluster-info/kinds.js";
 import { berthFor, said } from "../../harness/cli.js";
-import { useCluster, writesBy } from "../../harness/cluster.js";
+import { receivedAfter, useCluster, writesBy } from "../../harness/cluster.js";
 import { startHub } from "../../harness/hub.js";
 import { finish } from "../../harness/kubectl.js";
 import { addressOf, claim, mac, pool } from "../../harness/objects.js";
@@ -59,12 +59,8 @@ const says = (type, reason, message = /./) =>
   );
 const setSpec = (spec) => hub.client.patch(ClusterInfo, REF, { spec });
 const setStatus = (kind, ref, status) => cluster.client.patch(kind, ref, { status }, { subresource: "status" });
-/** By the time of arrival, since the audit log may show a write after its effect is seen. */
 const reportsSince = (time) =>
-  writesBy(hub.api, hub).filter(
-    ({ objectRef, requestReceivedTimestamp }) =>
-      objectRef.resource === ClusterInfo.plural && Date.parse(requestReceivedTimestamp) > time,
-  );
+  receivedAfter(time, writesBy(hub.api, hub)).filter(({ objectRef }) => objectRef.resource === ClusterInfo.plural);
 const { command } = await berthFor(hub.api);
 const logs = (args, { certFile, keyFile } = reader) =>
   command(`fleet logs ${args} --cert=${certFile} --key=${keyFile}`);

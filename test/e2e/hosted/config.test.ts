@@ -8,10 +8,11 @@ import { EndpointSlice, Service } from "#kube/networking";
 import { parseKey } from "#kube/object";
 import { eventually } from "#sandbox/eventually";
 import { ROOT } from "../../../scripts/bundle.js";
-import { writesBy } from "../../harness/cluster.js";
+import { receivedAfter, writesBy } from "../../harness/cluster.js";
 import { accountFrom } from "../../harness/deploy.js";
 import { ApiProxy } from "../../harness/proxy.js";
-import { expectRestSince, hostedCluster, receivedAfter, useHosted } from "./hosted.fixture.js";
+import { comesToFail } from "../../harness/refusal.js";
+import { hostedCluster, useHosted } from "./hosted.fixture.js";
 
 const kindOf = (apiVersion, kind, namespaced = true) => ({
   apiVersion,
@@ -133,8 +134,7 @@ describe("a new guest", () => {
   test("is configured without a warning", async () => {
     await configured();
     await shows("Progressing", "UpToDate");
-    const events = await home.client.list(Event, { fieldSelector: "involvedObject.name=guest" });
-    expect(events).toEqual([]);
+    expect(await home.client.list(Event, { fieldSelector: "involvedObject.name=guest" })).toEqual([]);
   });
 
   test("has API endpoints and the nodes' bindings", async () => {
@@ -308,7 +308,7 @@ test("nothing is written at rest, or after a restart", async () => {
   const probed = probes();
   controller = await startController(FLAGS);
   await eventually(() => probes() > probed + 1, { intervalMs: 250 });
-  expectRestSince(stoppedAt, writes);
+  expect(receivedAfter(stoppedAt, writes())).toEqual([]);
 });
 
 test("a missing or unparsable source prunes nothing and stops nothing else; what is dropped is pruned", async () => {
@@ -494,10 +494,9 @@ describe("deletion", () => {
     );
     // The API server starts to call a webhook a moment after it has stored it.
     const late = { body: balancer("late"), query: { dryRun: "All" } };
-    await eventually(() =>
-      expect(guest.client.request("POST", "/api/v1/namespaces/default/services", late)).rejects.toThrow(
-        "cluster-is-being-deleted",
-      ),
+    await comesToFail(
+      () => guest.client.request("POST", "/api/v1/namespaces/default/services", late),
+      "cluster-is-being-deleted",
     );
     expect((await guest.get(Claim, "disk")).metadata.deletionTimestamp).toBeDefined();
 

@@ -1,4 +1,3 @@
-import { expect } from "vitest";
 import { HostedCluster } from "#api/hosted-kinds";
 import { findCondition } from "#kube/conditions";
 import { Daemon } from "#sandbox/daemon";
@@ -13,13 +12,6 @@ export const hostedCluster = (spec = {}, metadata = {}) => ({
   metadata: { name: "guest", ...metadata },
   spec,
 });
-
-/** By the request's own time: the audit log gets its line only after the client has the answer. */
-export const receivedAfter = (time, requests) =>
-  requests.filter(({ requestReceivedTimestamp }) => Date.parse(requestReceivedTimestamp) > time);
-
-export const expectRestSince = (time, writes) =>
-  expect(receivedAfter(time, writes()).map(({ verb, requestURI }) => `${verb} ${requestURI}`)).toEqual([]);
 
 /** A management and a guest cluster. The controller works in `default`, under the generated RBAC of each. */
 export async function useHosted() {

@@ -7,7 +7,7 @@ import { EndpointSlice, Service } from "#kube/networking";
 import { Pod } from "#kube/pods";
 import { VirtualMachine } from "#kubevirt/kinds";
 import { eventually } from "#sandbox/eventually";
-import { useCluster, writesBy } from "../../harness/cluster.js";
+import { receivedAfter, useCluster, writesBy } from "../../harness/cluster.js";
 import { accountFrom } from "../../harness/deploy.js";
 import {
   addMachine,
@@ -22,7 +22,7 @@ import {
 } from "../../harness/hosted-machines.js";
 import { ApiProxy } from "../../harness/proxy.js";
 import { standInCrd, upstreamCrd } from "../../harness/upstream.js";
-import { expectRestSince, hostedCluster, receivedAfter, useHosted } from "./hosted.fixture.js";
+import { hostedCluster, useHosted } from "./hosted.fixture.js";
 
 const [{ home, guest, homeAccount, guestAccount, startController, conditionOf }, infra] = await Promise.all([
   useHosted(),
@@ -430,7 +430,7 @@ test("nothing is written at rest or on a restart, even in mid-upgrade", async ()
   );
   await eventually(async () => (await controller.metric("berth_reconciles_total", { queue: "hosted-upgrade" })) > 0);
   await settled();
-  expectRestSince(restingAt, writes);
+  expect(receivedAfter(restingAt, writes())).toEqual([]);
 });
 
 test("one cluster being down stalls no work on another", async () => {

@@ -13,7 +13,7 @@ import { ROLLED_OUT, StaticPodSet } from "#rollout/static-kinds";
 import { eventually } from "#sandbox/eventually";
 import { scratchFolder } from "#sandbox/isolation";
 import { berthFor, said } from "../../harness/cli.js";
-import { useCluster, writesBy } from "../../harness/cluster.js";
+import { receivedAfter, useCluster, writesBy } from "../../harness/cluster.js";
 import { rolloutReaches, staticPodSet } from "../../harness/rollout.js";
 
 const cluster = await useCluster({ audit: true });
@@ -316,8 +316,5 @@ test("each pod was deleted once, and a restarted controller writes nothing but a
   await controller.start().ready();
   for (const queue of ["static-pod-set", "daemonset-rollout"])
     await eventually(async () => (await controller.metric("berth_reconciles_total", { queue })) >= 3);
-  // By time, since the audit log can have a request later than the client has its answer.
-  expect(writes().filter(({ requestReceivedTimestamp }) => Date.parse(requestReceivedTimestamp) > stoppedAt)).toEqual(
-    [],
-  );
+  expect(receivedAfter(stoppedAt, writes())).toEqual([]);
 });

@@ -11,7 +11,7 @@ import { SiteWorkload } from "#sites/workload";
 import { Deployments, Services, StatefulSets } from "../../../apps/controller/features/site-workload/children.js";
 import { childName, WORKLOAD_KEY } from "../../../apps/controller/features/site-workload/names.js";
 import { ROOT } from "../../../scripts/bundle.js";
-import { useCluster, writesBy } from "../../harness/cluster.js";
+import { receivedAfter, useCluster, writesBy } from "../../harness/cluster.js";
 import { comesToFail } from "../../harness/refusal.js";
 import { podsOf, workload } from "../../harness/workloads.js";
 
@@ -328,9 +328,7 @@ test("a restart writes nothing, though the API server has rewritten values, and 
   await eventually(async () => (await statusPasses()) >= all);
   await idle();
   await controller.stop();
-  // By time, since the audit log can have a request later than the client has its answer.
-  const isNew = ({ requestReceivedTimestamp }) => Date.parse(requestReceivedTimestamp) > stoppedAt;
-  expect(writesBy(cluster.api, controller).filter(isNew)).toEqual([]);
+  expect(receivedAfter(stoppedAt, writesBy(cluster.api, controller))).toEqual([]);
 
   await cluster.delete(Site, "j1");
   await cluster.patch(Deployments, "j--j2", { spec: { template: podsOf("drift").template } });
